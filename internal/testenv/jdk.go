@@ -1,0 +1,105 @@
+package testenv
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+)
+
+// Versions lists the JDKs that jitlens is tested on. JDK N is found through $JDKN_HOME,
+// or else is the JDK on PATH if that has the version.
+var Versions = []int{8, 11, 17, 21, 25}
+
+// JDK is an installed JDK.
+type JDK struct {
+	Version int
+	Home    string
+}
+
+// Tool returns the path of one of the JDK's programs.
+func (j JDK) Tool(name string) string { return filepath.Join(j.Home, "bin", name) }
+
+// Java returns the path of the launcher.
+func (j JDK) Java() string { return j.Tool("java") }
+
+var releaseVersion = regexp.MustCompile(`JAVA_VERSION="(?:1\.)?(\d+)`)
+
+func findJDK(version int) (JDK, bool) {
+	if home := os.Getenv(fmt.Sprintf("JDK%d_HOME", version)); home != "" {
+		return JDK{version, home}, true
+	}
+	javac, _ := exec.LookPath("javac")
+	javac, _ = filepath.EvalSymlinks(javac)
+	home := filepath.Dir(filepath.Dir(javac))
+	release, _ := os.ReadFile(filepath.Join(home, "release"))
+	match := releaseVersion.FindSubmatch(release)
+	return JDK{version, home}, match != nil && string(match[1]) == strconv.Itoa(version)
+}
+
+// RequireJDK returns one JDK.
+func RequireJDK(t testing.TB, version int) JDK {
+	t.Helper()
+	jdk, ok := findJDK(version)
+	if !ok {
+		Missing(t, fmt.Sprintf("JDK %d in $JDK%d_HOME", version, version))
+	}
+	return jdk
+}
+
+// NewestJDK returns the newest JDK at hand, for tests that any version serves.
+func NewestJDK(t testing.TB) JDK {
+	t.Helper()
+	for i := len(Versions) - 1; i > 0; i-- {
+		if jdk, ok := findJDK(Versions[i]); ok {
+			return jdk
+		}
+	}
+	return RequireJDK(t, Versions[0])
+}
+
+// EachJDK runs test as a subtest on every version.
+func EachJDK(t *testing.T, test func(t *testing.T, jdk JDK)) {
+	t.Helper()
+	for _, version := range Versions {
+		t.Run(fmt.Sprintf("jdk%d", version), func(t *testing.T) { test(t, RequireJDK(t, version)) })
+	}
+}
+
+// Compile compiles Java sources to Java 8 class files, which every JDK runs, and returns their
+// folder. The folder is shared by all tests of the same sources: do not change it.
+func Compile(t testing.TB, sources ...string) string {
+	t.Helper()
+	var text []byte
+	for _, source := range sources {
+		content, err := os.ReadFile(source)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text = append(text, content...)
+	}
+	classes := Scratch("classes-" + digest(text))
+	if _, err := os.Stat(classes); err == nil {
+		return classes
+	}
+	building := fmt.Sprintf("%s.%d.%s", classes, os.Getpid(), digest([]byte(t.Name())))
+	if err := os.MkdirAll(building, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	args := []string{"-g", "-encoding", "UTF-8", "-nowarn", "-source", "8", "-target", "8", "-J-XX:TieredStopAtLevel=1", "-d", building}
+	Run(t, exec.Command(NewestJDK(t).Tool("javac"), append(args, sources...)...))
+	if os.Rename(building, classes) != nil { // Another test was faster.
+		_ = os.RemoveAll(building)
+	}
+	return classes
+}
+
+func digest(b []byte) string {
+	sum := sha256.Sum256(b)
+	return hex.EncodeToString(sum[:8])
+}

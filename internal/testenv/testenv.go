@@ -1,0 +1,104 @@
+// Package testenv finds the real tools that tests run: JDKs, perf and jitlens itself.
+// A missing tool skips the test, except in CI, where it fails.
+package testenv
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Missing skips the test for want of something, or fails it in CI.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("CI must provide %s", what)
+	}
+	t.Skipf("needs %s", what)
+}
+
+// Tool returns the path of a program on PATH.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, name+" on PATH")
+	}
+	return path
+}
+
+// File returns path, which must exist.
+func File(t testing.TB, path string) string {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, path)
+	}
+	return path
+}
+
+// Repo returns a path inside the checkout.
+func Repo(elem ...string) string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, elem...)...)
+}
+
+// Shared returns a path inside the folder of public test files beside the checkout.
+func Shared(t testing.TB, elem ...string) string {
+	t.Helper()
+	return File(t, Repo(append([]string{"..", "shared"}, elem...)...))
+}
+
+// Scratch returns a folder for build products that every user can read and that outlives the test.
+func Scratch(elem ...string) string {
+	return filepath.Join(append([]string{os.TempDir(), fmt.Sprintf("jitlens-test-%d", os.Getuid())}, elem...)...)
+}
+
+var buildJitlens = sync.OnceValues(func() (string, error) {
+	path := Scratch("bin-"+digest([]byte(Repo())), "jitlens")
+	build := exec.Command("go", "build", "-o", path, "./cmd/jitlens")
+	build.Dir, build.Env = Repo(), append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build jitlens: %w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// Jitlens returns the path of the jitlens command, built from this checkout.
+func Jitlens(t testing.TB) string {
+	t.Helper()
+	path, err := buildJitlens()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Command prepares a program to run in dir, with dir as its home, until the test ends.
+func Command(t testing.TB, dir, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir = dir
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return name == "XDG_DATA_HOME" || name == "JITDUMPDIR" || name == "JAVA_TOOL_OPTIONS"
+	})
+	cmd.Env = append(cmd.Env, "HOME="+dir)
+	return cmd
+}
+
+// Run runs a command, which must succeed, and returns what it printed.
+func Run(t testing.TB, cmd *exec.Cmd) (stdout, stderr string) {
+	t.Helper()
+	var out, errOut bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &out, &errOut
+	if err := cmd.Run(); err != nil {
+		t.Fatalf("%s: %v\n%s%s", cmd, err, &out, &errOut)
+	}
+	return out.String(), errOut.String()
+}
