@@ -1,0 +1,61 @@
+package analysis
+
+import "jitlens/recording"
+
+// Account says how good a profile's samples are. A sample may count in several of its fields.
+type Account struct {
+	Total Cost
+	// Lost counts the samples of the whole recording that were dropped. They are not in Total.
+	Lost uint64
+	// Truncated stacks do not reach their root.
+	Truncated Cost
+	// Unresolved samples lie in generated code that has no name.
+	Unresolved Cost
+	// NoSymbol samples lie in native or kernel code that has no name.
+	NoSymbol Cost
+	// Interpreter samples lie in the interpreter, in a method that is not known.
+	Interpreter Cost
+	// Coarse and Inferred samples have that [Precision].
+	Coarse, Inferred Cost
+	// Tiers splits Total by the leaf's [Tier].
+	Tiers [Tiers]Cost
+	// Roles splits Total by [Role].
+	Roles [Roles]Cost
+}
+
+// Account returns the account of the profile's samples.
+func (p *Profile) Account() Account {
+	rec := p.Recording
+	account := Account{Total: p.Total, Lost: rec.Info.Lost}
+	truncated := make([]bool, len(rec.Stacks))
+	for i, node := range rec.Stacks {
+		if node.Caller == recording.None {
+			truncated[i] = rec.Frames[node.Frame].Kind == recording.FrameTruncated
+		} else {
+			truncated[i] = truncated[node.Caller]
+		}
+	}
+	for _, s := range p.Samples {
+		leaf := p.Leaf(s.Stack)
+		account.Tiers[leaf.Tier].Add(s.Cost)
+		account.Roles[p.Role(s)].Add(s.Cost)
+		if truncated[s.Stack] {
+			account.Truncated.Add(s.Cost)
+		}
+		switch leaf.Function.Kind {
+		case KindUnknown, KindTruncated:
+			account.Unresolved.Add(s.Cost)
+		case KindModule:
+			account.NoSymbol.Add(s.Cost)
+		case KindInterpreter:
+			account.Interpreter.Add(s.Cost)
+		}
+		switch p.Precision(s.Stack) {
+		case PrecisionCoarse:
+			account.Coarse.Add(s.Cost)
+		case PrecisionInferred:
+			account.Inferred.Add(s.Cost)
+		}
+	}
+	return account
+}

@@ -1,0 +1,166 @@
+// Package analysis is the layer between a recording and every output. It filters and aggregates
+// the samples, gives functions names that hold from run to run, and expands physical frames to
+// source positions.
+//
+// Start with [New]. Then range over [Profile.Samples] and follow each one's [Profile.Frames] to its
+// [Profile.Positions], or let [Profile.Functions], [Profile.Lines] or [Tally] add them up.
+package analysis
+
+import (
+	"iter"
+	"time"
+
+	"jitlens/recording"
+)
+
+// Options says which samples to take and how to read them. The zero value takes them all.
+type Options struct {
+	Filter
+	// NoInfer keeps the JVM's own answer for every sample, even where it cannot be right.
+	NoInfer bool
+}
+
+// Cost is a number of samples and their weight, in the unit of their event.
+type Cost struct {
+	Count  int64
+	Weight int64
+}
+
+// Add adds other to c.
+func (c *Cost) Add(other Cost) {
+	c.Count += other.Count
+	c.Weight += other.Weight
+}
+
+// Percent returns c's share of whole, by weight.
+func (c Cost) Percent(whole Cost) float64 {
+	if whole.Weight == 0 {
+		return 0
+	}
+	return 100 * float64(c.Weight) / float64(whole.Weight)
+}
+
+// Sample stands for all the samples of one event that one thread took with one stack.
+// Its fields index the recording's tables.
+type Sample struct {
+	Stack, Thread, Event int32
+	Cost
+}
+
+// Profile is the samples of a recording that passed a filter. Its methods fill caches, so it is
+// not safe for concurrent use. It never changes the recording.
+type Profile struct {
+	Recording *recording.Recording
+	// From and To bound the time that the samples were taken from.
+	From, To time.Duration
+	// Event is the event that Samples holds: the filter's, or else CPU time, or else the first.
+	Event recording.Event
+	// Samples is in order of first appearance.
+	Samples []Sample
+	// OtherEvents holds the samples of the recording's other events, unless the filter chose one.
+	OtherEvents []Sample
+	// Total is the sum of Samples.
+	Total Cost
+	// Notes holds the recording's notes for the user, and the filter's.
+	Notes []string
+
+	event  int32
+	starts []time.Duration // Each process's own From.
+	until  time.Duration
+	frames *expander
+	roles  *roleTable
+}
+
+// New analyses a recording. A filter that matches nothing is an error, but a recording without
+// samples is not.
+func New(rec *recording.Recording, opts Options) (*Profile, error) {
+	p := &Profile{Recording: rec, frames: newExpander(rec, opts), roles: new(roleTable)}
+	p.Notes = append(p.Notes, rec.Info.Notes...)
+	if err := p.filter(opts.Filter); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Select returns the profile of those samples that keep accepts. It shares p's functions and caches.
+func (p *Profile) Select(keep func(Sample) bool) *Profile {
+	selected := *p
+	selected.Samples, selected.OtherEvents, selected.Total = nil, nil, Cost{}
+	for _, s := range p.Samples {
+		if keep(s) {
+			selected.Samples = append(selected.Samples, s)
+			selected.Total.Add(s.Cost)
+		}
+	}
+	for _, s := range p.OtherEvents {
+		if keep(s) {
+			selected.OtherEvents = append(selected.OtherEvents, s)
+		}
+	}
+	return &selected
+}
+
+// Timeline yields the single samples that [Profile.Samples] adds up, close to time order.
+func (p *Profile) Timeline() iter.Seq[recording.Sample] {
+	return func(yield func(recording.Sample) bool) {
+		kept := make(map[sampleKey]bool, len(p.Samples))
+		for _, s := range p.Samples {
+			kept[sampleKey{s.Stack, s.Thread, s.Event}] = true
+		}
+		for s := range p.Recording.Samples.All() {
+			if p.inWindow(s) && kept[sampleKey{s.Stack, s.Thread, s.Event}] && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+// Frames yields the physical frames of a stack, leaf first, as indexes into the recording's Frames.
+func (p *Profile) Frames(stack int32) iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		for stack != recording.None {
+			node := p.Recording.Stacks[stack]
+			if !yield(node.Frame) {
+				return
+			}
+			stack = node.Caller
+		}
+	}
+}
+
+// Positions returns what a physical frame stands for, innermost first. There is at least one.
+// The result is shared; callers must not modify it.
+func (p *Profile) Positions(frame int32) []Position { return p.frames.positions(frame) }
+
+// Leaf returns the innermost position of a stack.
+func (p *Profile) Leaf(stack int32) Position { return p.Positions(p.Recording.Stacks[stack].Frame)[0] }
+
+// UserFrame returns the physical frame that a sample interrupted, or from which its thread
+// entered the kernel. Of a stack that is all kernel, it returns the leaf.
+func (p *Profile) UserFrame(stack int32) int32 {
+	for frame := range p.Frames(stack) {
+		if p.Recording.Frames[frame].Kind != recording.FrameKernel {
+			return frame
+		}
+	}
+	return p.Recording.Stacks[stack].Frame
+}
+
+// Precision says how far the place that a stack is charged to can be trusted.
+func (p *Profile) Precision(stack int32) Precision {
+	return p.Positions(p.UserFrame(stack))[0].Precision
+}
+
+// MethodFunction returns the function of one of the recording's Methods.
+func (p *Profile) MethodFunction(method int32) *Function { return p.frames.names.method(method) }
+
+// CodeFunction returns the function of one of the recording's Code: the compiled method, or the stub.
+func (p *Profile) CodeFunction(code int32) *Function {
+	return p.frames.names.code(&p.Recording.Code[code])
+}
+
+// MethodPosition returns the source position of a bytecode of one of the recording's Methods.
+// Inlined, Tier and Precision are left zero.
+func (p *Profile) MethodPosition(method int32, bci recording.BCI) Position {
+	return p.frames.position(recording.Scope{Method: method, BCI: bci})
+}

@@ -1,0 +1,131 @@
+package analysis
+
+import (
+	"cmp"
+
+	"jitlens/recording"
+)
+
+// expander turns physical frames into positions, each at most once.
+type expander struct {
+	rec     *recording.Recording
+	names   *namer
+	sources *sourceMaps
+	infer   bool
+
+	expanded [][]Position // By frame.
+	arena    []Position
+	chain    []recording.Scope
+}
+
+// arenaSize spares one allocation for each frame.
+const arenaSize = 4096
+
+func newExpander(rec *recording.Recording, opts Options) *expander {
+	sources := newSourceMaps(rec)
+	return &expander{
+		rec:      rec,
+		names:    newNamer(rec, sources),
+		sources:  sources,
+		infer:    !opts.NoInfer,
+		expanded: make([][]Position, len(rec.Frames)),
+	}
+}
+
+func (e *expander) positions(frame int32) []Position {
+	if e.expanded[frame] == nil {
+		e.expanded[frame] = e.expand(e.rec.Frames[frame])
+	}
+	return e.expanded[frame]
+}
+
+func (e *expander) expand(frame recording.Frame) []Position {
+	switch frame.Kind {
+	case recording.FrameCode:
+		code := &e.rec.Code[frame.Ref]
+		if code.Method != recording.None {
+			chain, precision := e.inlineChain(frame)
+			return e.methods(chain, CodeTier(code), precision)
+		}
+		return e.whole(e.names.code(code), CodeTier(code))
+	case recording.FrameInterpreted:
+		scope := recording.Scope{Method: frame.Ref, BCI: max(recording.BCI(frame.Offset), recording.NoBCI)}
+		precision := PrecisionRecorded
+		if scope.BCI == recording.NoBCI {
+			precision = PrecisionUnknown
+		}
+		return e.methods([]recording.Scope{scope}, TierInterpreter, precision)
+	case recording.FrameNative:
+		return e.whole(e.names.symbol(&e.rec.Symbols[frame.Ref], KindNative), TierNative)
+	case recording.FrameKernel:
+		return e.whole(e.names.symbol(&e.rec.Symbols[frame.Ref], KindKernel), TierKernel)
+	case recording.FrameTruncated:
+		return e.whole(e.names.plain(TruncatedName, KindTruncated), TierUnknown)
+	}
+	return e.whole(e.names.plain(UnknownName, KindUnknown), TierUnknown)
+}
+
+// inlineChain returns the scopes that a frame in a compiled method is charged to, innermost
+// first. Their Caller fields are not used. The result lasts until the next call.
+func (e *expander) inlineChain(frame recording.Frame) ([]recording.Scope, Precision) {
+	code := &e.rec.Code[frame.Ref]
+	e.chain = e.chain[:0]
+	for scope := code.ScopeAt(frame.Offset, frame.Return); scope != recording.None; scope = code.Scopes[scope].Caller {
+		e.chain = append(e.chain, code.Scopes[scope])
+	}
+	precision := PrecisionRecorded
+	if len(e.chain) == 0 {
+		e.chain = append(e.chain, recording.Scope{Method: code.Method, BCI: recording.NoBCI})
+		precision = PrecisionUnknown
+	}
+	if code.Coarse {
+		precision = PrecisionCoarse
+	}
+	return e.chain, precision
+}
+
+func (e *expander) methods(chain []recording.Scope, tier Tier, precision Precision) []Position {
+	positions := e.allocate(len(chain))
+	for i, scope := range chain {
+		p := e.position(scope)
+		p.Inlined, p.Tier, p.Precision = i < len(chain)-1, tier, precision
+		positions[i] = p
+	}
+	if chain[0].Method == recording.None {
+		positions[0].Precision = PrecisionUnknown
+	}
+	return positions
+}
+
+func (e *expander) position(scope recording.Scope) Position {
+	p := Position{Method: scope.Method, BCI: max(scope.BCI, recording.NoBCI)}
+	if scope.Method == recording.None {
+		p.Function = e.names.plain(UnknownName, KindUnknown)
+		return p
+	}
+	method := &e.rec.Methods[scope.Method]
+	p.Function = e.names.method(scope.Method)
+	// A compiled method's entry has no bytecode of its own, and belongs to the first line.
+	line := cmp.Or(scope.Line, method.LineAt(max(scope.BCI, 0)))
+	p.File, p.Line = e.sources.locate(method, line)
+	return p
+}
+
+// whole returns the one position of code that has no lines.
+func (e *expander) whole(function *Function, tier Tier) []Position {
+	positions := e.allocate(1)
+	positions[0] = Position{Function: function, Method: recording.None, BCI: recording.NoBCI, Tier: tier}
+	if function.Named() {
+		positions[0].Precision = PrecisionRecorded
+	}
+	return positions
+}
+
+func (e *expander) allocate(n int) []Position {
+	if n > len(e.arena) {
+		e.arena = make([]Position, max(n, arenaSize))
+	}
+	positions := e.arena[:n:n]
+	e.arena = e.arena[n:]
+	return positions
+}

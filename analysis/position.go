@@ -1,0 +1,77 @@
+package analysis
+
+import "jitlens/recording"
+
+// Position is one logical frame: a place in a function, which may have been inlined.
+type Position struct {
+	Function *Function
+	// File is Function.File, unless the class's SMAP says that the line came from another file.
+	File string
+	// Line is 0 if unknown.
+	Line int32
+	// Method indexes the recording's Methods, or is None for code that is no method.
+	Method int32
+	BCI    recording.BCI
+	// Inlined is set on all the positions of a physical frame but the outermost.
+	Inlined bool
+	// Tier and Precision are those of the physical frame.
+	Tier      Tier
+	Precision Precision
+}
+
+// Tier says what kind of code a frame ran.
+type Tier uint8
+
+// The tiers.
+const (
+	// TierUnknown is generated code of which the compiler is not known, or no code at all.
+	TierUnknown Tier = iota
+	TierInterpreter
+	TierC1
+	TierC2
+	TierStub
+	TierNative
+	TierKernel
+	// Tiers is the number of tiers.
+	Tiers = iota
+)
+
+func (t Tier) String() string {
+	return [Tiers]string{"unknown", "interpreter", "c1", "c2", "stub", "native", "kernel"}[t]
+}
+
+// CodeTier returns the tier of a compilation or stub. The wrapper of a native method is native.
+func CodeTier(code *recording.Code) Tier {
+	switch {
+	case code.Kind == recording.CodeInterpreter:
+		return TierInterpreter
+	case code.Kind == recording.CodeStub:
+		return TierStub
+	case code.Level == 0:
+		return TierNative
+	case code.Level >= 1 && code.Level <= 3:
+		return TierC1
+	case code.Level == 4:
+		return TierC2
+	}
+	return TierUnknown
+}
+
+// Precision says how far a position can be trusted.
+type Precision uint8
+
+// The precisions.
+const (
+	// PrecisionUnknown means that the function, or the place in a Java method, is not known.
+	PrecisionUnknown Precision = iota
+	// PrecisionRecorded is the JVM's own answer, or a symbol table's.
+	PrecisionRecorded
+	// PrecisionCoarse is the nearest safepoint, in code compiled before an attach.
+	PrecisionCoarse
+	// PrecisionInferred corrects the JVM's answer from the sampled instruction.
+	PrecisionInferred
+)
+
+func (p Precision) String() string {
+	return [...]string{"unknown", "recorded", "coarse", "inferred"}[p]
+}
