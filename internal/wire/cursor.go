@@ -142,12 +142,15 @@ func (c *Cursor) Blob() []byte {
 // Text reads a Blob as a string.
 func (c *Cursor) Text() string { return string(c.Blob()) }
 
-// CString reads up to and past the next NUL.
-func (c *Cursor) CString() string {
-	s := string(c.Bytes(bytes.IndexByte(c.rest, 0)))
+// CBytes reads up to and past the next NUL, without copying.
+func (c *Cursor) CBytes() []byte {
+	b := c.Bytes(bytes.IndexByte(c.rest, 0))
 	c.U8()
-	return s
+	return b
 }
+
+// CString reads CBytes as a string.
+func (c *Cursor) CString() string { return string(c.CBytes()) }
 
 // AppendBlob appends what Blob and Text read.
 func AppendBlob[T string | []byte](b []byte, blob T) []byte {
