@@ -1,0 +1,174 @@
+package disasm
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+)
+
+// Kind says what a line of a listing holds.
+type Kind uint8
+
+// The kinds of line.
+const (
+	// Decoded is an instruction with its text.
+	Decoded Kind = iota
+	// Unknown has the length of an instruction, but no name.
+	Unknown
+	Data
+)
+
+// Line is an instruction, or up to a word of data.
+type Line struct {
+	Step
+	Kind Kind
+	// Text is in the GNU assembler's syntax.
+	Text string
+	// Destination is the address that a branch or call goes to, or 0 if it is not known.
+	Destination uint64
+}
+
+// What a sweep knows about a byte.
+const (
+	markStart = 1 << iota
+	markData
+)
+
+// List decodes all the code into lines that cover every byte once, in order. Starts holds offsets
+// at which an instruction is known to begin, in any order: no line runs across one of them.
+func (c Code) List(starts []int32) []Line {
+	s := sweep{Code: c, marks: make([]uint8, len(c.Bytes))}
+	for _, start := range starts {
+		s.markStart(int64(start))
+	}
+	lines := s.run()
+	if s.missedData {
+		lines = s.run()
+	}
+	for i := range lines {
+		c.describe(lines[:i+1])
+	}
+	return lines
+}
+
+// sweep divides code into instructions and data.
+type sweep struct {
+	Code
+	marks     []uint8
+	lastStart int32
+	// missedData is set when a load refers back to bytes that were taken for instructions.
+	missedData bool
+}
+
+func (s *sweep) markStart(offset int64) {
+	if s.Contains(offset) && offset%int64(s.alignment()) == 0 {
+		s.marks[offset] |= markStart
+		s.lastStart = max(s.lastStart, int32(offset))
+	}
+}
+
+func (s *sweep) markData(from, to int64) {
+	for at := max(from, 0); at < min(to, int64(len(s.marks))); at++ {
+		s.marks[at] |= markData
+	}
+}
+
+func (c Code) alignment() int32 { return [...]int32{AMD64: 1, ARM64: 4, ARM: 4, Thumb: 2}[c.ISA] }
+
+func (s *sweep) run() []Line {
+	lines := make([]Line, 0, len(s.Bytes)/4)
+	conditional := 0
+	for at := int32(0); int(at) < len(s.Bytes); at = lines[len(lines)-1].End() {
+		step := s.Step(at)
+		if !s.isInstruction(step) {
+			lines = append(lines, s.dataAt(at))
+			continue
+		}
+		if step.Literal != 0 {
+			s.markData(step.Target, step.Target+int64(step.Literal))
+			s.missedData = s.missedData || s.Contains(step.Target) && step.Target < int64(at)
+		}
+		if s.ISA == Thumb {
+			if conditional > 0 && !step.Flow.FallsThrough() {
+				step.Flow = Branch
+			}
+			conditional = max(conditional-1, s.conditionalAfter(step))
+			s.followThumb(step)
+		}
+		lines = append(lines, Line{Step: step})
+	}
+	return lines
+}
+
+// followThumb finds the data in Thumb code, where nearly any bytes look like instructions: branch
+// tables, and whatever follows the last code that can be reached.
+func (s *sweep) followThumb(step Step) {
+	if step.Direct {
+		s.markStart(step.Target)
+	}
+	targets, end := s.branchTable(step)
+	for _, target := range targets {
+		s.markStart(int64(target))
+	}
+	s.markData(int64(step.End()), int64(end))
+	if !step.Flow.FallsThrough() && s.lastStart < step.End() {
+		s.markData(int64(step.End()), int64(len(s.Bytes)))
+	}
+}
+
+func (s *sweep) isInstruction(step Step) bool {
+	for _, mark := range s.marks[step.Offset+1 : step.End()] {
+		if mark != 0 {
+			return false
+		}
+	}
+	return step.Flow != Invalid && s.marks[step.Offset] != markData
+}
+
+// dataAt takes a whole word where all of it is data, and otherwise as little as keeps alignment.
+func (s *sweep) dataAt(at int32) Line {
+	size := min(s.alignment(), int32(len(s.Bytes))-at)
+	if rest := s.marks[at:]; len(rest) >= 4 && s.addressOf(int64(at))%4 == 0 && rest[0] == markData && rest[2] == markData {
+		size = 4
+	}
+	return Line{Step: Step{Offset: at, Len: size, Flow: Invalid}, Kind: Data}
+}
+
+// describe fills in the last of lines.
+func (c Code) describe(lines []Line) {
+	line := &lines[len(lines)-1]
+	b := c.Bytes[line.Offset:line.End()]
+	if line.Kind == Data {
+		line.Text = dataText(b)
+		return
+	}
+	var ok bool
+	switch c.ISA {
+	case AMD64:
+		line.Text, ok = textAMD64(b, c.addressOf(int64(line.Offset)))
+	case ARM64:
+		line.Text, ok = c.textARM64(line.Step)
+	case ARM:
+		line.Text, ok = c.textARM(line.Step)
+	case Thumb:
+		line.Text, ok = textThumb(b), true
+	}
+	switch {
+	case !ok:
+		line.Kind, line.Text = Unknown, dataText(b)
+	case line.Direct:
+		line.Destination = c.addressOf(line.Target)
+	case line.Flow == Call || line.Flow == Jump:
+		line.Destination = c.farDestination(line.Step, lines[:len(lines)-1])
+	}
+}
+
+func dataText(b []byte) string {
+	switch len(b) {
+	case 4:
+		return fmt.Sprintf(".long %#08x", binary.LittleEndian.Uint32(b))
+	case 2:
+		return fmt.Sprintf(".short %#04x", binary.LittleEndian.Uint16(b))
+	}
+	return ".byte " + strings.ReplaceAll(fmt.Sprintf("% #x", b), " ", ",")
+}
