@@ -28,7 +28,9 @@ func stepARM(w word, offset int32) Step {
 	switch {
 	case w.is(0xfe000000, 0xfa000000): // blx to Thumb code
 		return s.to(Call, pcAheadARM+4*w.signed(23, 0)+2*int64(w.bits(24, 24)))
-	case condition == conditionNone:
+	case w.is(0xfff000f0, 0xe7f000f0): // udf
+		s.Flow = Stop
+	case condition == conditionNone, w.is(0x0e000010, 0x06000010): // NEON and media, which look like loads
 		return s
 	case w.is(0x0f000000, 0x0b000000): // bl
 		return s.to(Call, pcAheadARM+4*w.signed(23, 0))
@@ -36,7 +38,7 @@ func stepARM(w word, offset int32) Step {
 		s = s.to(Jump, pcAheadARM+4*w.signed(23, 0))
 	case w.is(0x0ffffff0, 0x012fff30): // blx
 		s.Flow = Call
-	case w.is(0x0fffffff, 0x012fff1e), w.is(0x0e108000, 0x08108000), w.is(0x0ff000f0, 0x07f000f0): // bx lr, ldm with pc, udf
+	case w.is(0x0fffffff, 0x012fff1e), w.is(0x0e108000, 0x08108000): // bx lr, ldm with pc
 		s.Flow = Stop
 	case w.is(0x0ffffff0, 0x012fff10), w.is(0x0c50f000, 0x0410f000), w.is(0x0feff000, 0x01a0f000): // bx, ldr pc, mov pc
 		s.Flow = Jump

@@ -31,6 +31,7 @@ func (c Code) textARM(s Step) (string, bool) {
 
 var (
 	conditionNames = [...]string{"eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", "", ""}
+	barrierDomains = [16]string{0xa: "ishst", 0xb: "ish", 0xe: "st", 0xf: "sy"}
 	registersARM   = [...]string{"r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r9", "sl", "fp", "ip", "sp", "lr", "pc"}
 )
 
@@ -43,6 +44,8 @@ func extraARM(w word) string {
 		return fmt.Sprintf("neon.data %#08x", uint32(w))
 	case w.is(0xff100000, 0xf4000000):
 		return fmt.Sprintf("neon.%s %#08x", [...]string{"store", "load"}[w.bits(21, 21)], uint32(w))
+	case w.is(0xffffffe0, 0xf57ff040) && barrierDomains[w.bits(3, 0)] != "":
+		return [...]string{"dsb ", "dmb "}[w.bits(4, 4)] + barrierDomains[w.bits(3, 0)]
 	case w.bits(31, 28) == conditionNone:
 	case w.is(0x0ff000f0, 0x07f000f0):
 		return fmt.Sprintf("udf #%d", w.bits(19, 8)<<4|w.bits(3, 0))

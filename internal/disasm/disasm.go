@@ -119,8 +119,8 @@ func (c Code) Before(offset, start int32) (Step, bool) {
 		return Step{}, false
 	}
 	s := c.Step(start)
-	for s.End() < offset {
-		s = c.Step(s.End())
+	for next := s.End() + c.remnant(s); next < offset; next = s.End() + c.remnant(s) {
+		s = c.Step(next)
 	}
 	return s, s.End() == offset && s.Flow != Invalid
 }

@@ -88,6 +88,7 @@ func (s *sweep) run() []Line {
 			s.markData(step.Target, step.Target+int64(step.Literal))
 			s.missedData = s.missedData || s.Contains(step.Target) && step.Target < int64(at)
 		}
+		s.markData(int64(step.End()), int64(step.End()+s.remnant(step)))
 		if s.ISA == Thumb {
 			if conditional > 0 && !step.Flow.FallsThrough() {
 				step.Flow = Branch
@@ -125,12 +126,13 @@ func (s *sweep) isInstruction(step Step) bool {
 	return step.Flow != Invalid && s.marks[step.Offset] != markData
 }
 
-// dataAt takes a whole word where all of it is data, and otherwise as little as keeps alignment.
+// dataAt takes the known data up to the end of a word, or else as little as keeps alignment.
 func (s *sweep) dataAt(at int32) Line {
-	size := min(s.alignment(), int32(len(s.Bytes))-at)
-	if rest := s.marks[at:]; len(rest) >= 4 && s.addressOf(int64(at))%4 == 0 && rest[0] == markData && rest[2] == markData {
-		size = 4
+	size := s.alignment()
+	for int(at+size) < len(s.marks) && s.marks[at+size] == markData && s.addressOf(int64(at+size))%4 != 0 {
+		size += s.alignment()
 	}
+	size = min(size, int32(len(s.Bytes))-at)
 	return Line{Step: Step{Offset: at, Len: size, Flow: Invalid}, Kind: Data}
 }
 

@@ -70,33 +70,39 @@ func stepWideThumb(w word, s Step, alignedPC int64) Step {
 
 func isTableBranch(w word) bool { return w.is(0xffffffe0, 0xe8dff000) }
 
-// branchTable returns the targets in the table after a tbb or tbh instruction, and where the table
+// branchTable returns the targets in the table that follows an indirect jump, and where the table
 // ends, which is no later than the first code that it leads to.
 func (c Code) branchTable(s Step) (targets []int32, end int32) {
-	end = s.End()
-	if s.Len != 4 {
-		return nil, end
+	if s.Flow != Jump || s.Direct {
+		return nil, s.End()
 	}
-	w := word(bits.RotateLeft32(uint32(c.word(s.Offset)), 16))
-	if !isTableBranch(w) {
-		return nil, end
-	}
-	size := 1 + int32(w.bits(4, 4))
-	for limit := int32(len(c.Bytes)); end+size <= limit; end += size {
-		entry := int32(c.Bytes[end])
-		if size == 2 {
-			entry |= int32(c.Bytes[end+1]) << 8
+	// Where tbb and tbh do not reach, the table has a word for each distance, with the Thumb bit set.
+	start, size := s.End()+int32(c.addressOf(int64(s.End()))&2), int32(4)
+	if s.Len == 4 {
+		if w := word(bits.RotateLeft32(uint32(c.word(s.Offset)), 16)); isTableBranch(w) {
+			start, size = s.End(), 1+int32(w.bits(4, 4))
 		}
-		target := s.End() + 2*entry
-		if target <= end { // Padding, or the code of a default case.
+	}
+	limit := int32(len(c.Bytes))
+	for end = start; end+size <= limit; end += size {
+		var entry [4]byte
+		copy(entry[:], c.Bytes[end:end+size])
+		distance := 2 * int64(binary.LittleEndian.Uint32(entry[:]))
+		if size == 4 {
+			distance = int64(int32(distance/2)) - 1
+		}
+		target := int64(start) + distance
+		if distance%2 != 0 || !c.Contains(target) || int64(start) <= target && target <= int64(end) {
 			break
 		}
-		targets, limit = append(targets, target), min(limit, target)
+		if targets = append(targets, int32(target)); distance > 0 {
+			limit = min(limit, int32(target))
+		}
 	}
-	if end%2 != 0 && int(end) < len(c.Bytes) {
-		end++
+	if targets == nil {
+		return nil, s.End()
 	}
-	return targets, end
+	return targets, end + end&1
 }
 
 // conditionalAfter returns how many instructions an IT instruction makes conditional, or 0.
