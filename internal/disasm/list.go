@@ -37,13 +37,13 @@ const (
 // List decodes all the code into lines that cover every byte once, in order. Starts holds offsets
 // at which an instruction is known to begin, in any order: no line runs across one of them.
 func (c Code) List(starts []int32) []Line {
-	s := sweep{Code: c, marks: make([]uint8, len(c.Bytes))}
+	sw := sweep{Code: c, marks: make([]uint8, len(c.Bytes))}
 	for _, start := range starts {
-		s.markStart(int64(start))
+		sw.markStart(int64(start))
 	}
-	lines := s.run()
-	if s.missedData {
-		lines = s.run()
+	lines := sw.run()
+	if sw.missedData {
+		lines = sw.run()
 	}
 	for i := range lines {
 		c.describe(lines[:i+1])
@@ -60,41 +60,41 @@ type sweep struct {
 	missedData bool
 }
 
-func (s *sweep) markStart(offset int64) {
-	if s.Contains(offset) && offset%int64(s.alignment()) == 0 {
-		s.marks[offset] |= markStart
-		s.lastStart = max(s.lastStart, int32(offset))
+func (sw *sweep) markStart(offset int64) {
+	if sw.Contains(offset) && offset%int64(sw.alignment()) == 0 {
+		sw.marks[offset] |= markStart
+		sw.lastStart = max(sw.lastStart, int32(offset))
 	}
 }
 
-func (s *sweep) markData(from, to int64) {
-	for at := max(from, 0); at < min(to, int64(len(s.marks))); at++ {
-		s.marks[at] |= markData
+func (sw *sweep) markData(from, to int64) {
+	for at := max(from, 0); at < min(to, int64(len(sw.marks))); at++ {
+		sw.marks[at] |= markData
 	}
 }
 
 func (c Code) alignment() int32 { return [...]int32{AMD64: 1, ARM64: 4, ARM: 4, Thumb: 2}[c.ISA] }
 
-func (s *sweep) run() []Line {
-	lines := make([]Line, 0, len(s.Bytes)/4)
+func (sw *sweep) run() []Line {
+	lines := make([]Line, 0, len(sw.Bytes)/4)
 	conditional := 0
-	for at := int32(0); int(at) < len(s.Bytes); at = lines[len(lines)-1].End() {
-		step := s.Step(at)
-		if !s.isInstruction(step) {
-			lines = append(lines, s.dataAt(at))
+	for at := int32(0); int(at) < len(sw.Bytes); at = lines[len(lines)-1].End() {
+		step := sw.Step(at)
+		if !sw.isInstruction(step) {
+			lines = append(lines, sw.dataAt(at))
 			continue
 		}
 		if step.Literal != 0 {
-			s.markData(step.Target, step.Target+int64(step.Literal))
-			s.missedData = s.missedData || s.Contains(step.Target) && step.Target < int64(at)
+			sw.markData(step.Target, step.Target+int64(step.Literal))
+			sw.missedData = sw.missedData || sw.Contains(step.Target) && step.Target < int64(at)
 		}
-		s.markData(int64(step.End()), int64(step.End()+s.remnant(step)))
-		if s.ISA == Thumb {
+		sw.markData(int64(step.End()), int64(step.End()+sw.remnant(step)))
+		if sw.ISA == Thumb {
 			if conditional > 0 && !step.Flow.FallsThrough() {
 				step.Flow = Branch
 			}
-			conditional = max(conditional-1, s.conditionalAfter(step))
-			s.followThumb(step)
+			conditional = max(conditional-1, sw.conditionalAfter(step))
+			sw.followThumb(step)
 		}
 		lines = append(lines, Line{Step: step})
 	}
@@ -103,36 +103,36 @@ func (s *sweep) run() []Line {
 
 // followThumb finds the data in Thumb code, where nearly any bytes look like instructions: branch
 // tables, and whatever follows the last code that can be reached.
-func (s *sweep) followThumb(step Step) {
+func (sw *sweep) followThumb(step Step) {
 	if step.Direct {
-		s.markStart(step.Target)
+		sw.markStart(step.Target)
 	}
-	targets, end := s.branchTable(step)
+	targets, end := sw.branchTable(step)
 	for _, target := range targets {
-		s.markStart(int64(target))
+		sw.markStart(int64(target))
 	}
-	s.markData(int64(step.End()), int64(end))
-	if !step.Flow.FallsThrough() && s.lastStart < step.End() {
-		s.markData(int64(step.End()), int64(len(s.Bytes)))
+	sw.markData(int64(step.End()), int64(end))
+	if !step.Flow.FallsThrough() && sw.lastStart < step.End() {
+		sw.markData(int64(step.End()), int64(len(sw.Bytes)))
 	}
 }
 
-func (s *sweep) isInstruction(step Step) bool {
-	for _, mark := range s.marks[step.Offset+1 : step.End()] {
+func (sw *sweep) isInstruction(step Step) bool {
+	for _, mark := range sw.marks[step.Offset+1 : step.End()] {
 		if mark != 0 {
 			return false
 		}
 	}
-	return step.Flow != Invalid && s.marks[step.Offset] != markData
+	return step.Flow != Invalid && sw.marks[step.Offset] != markData
 }
 
 // dataAt takes the known data up to the end of a word, or else as little as keeps alignment.
-func (s *sweep) dataAt(at int32) Line {
-	size := s.alignment()
-	for int(at+size) < len(s.marks) && s.marks[at+size] == markData && s.addressOf(int64(at+size))%4 != 0 {
-		size += s.alignment()
+func (sw *sweep) dataAt(at int32) Line {
+	size := sw.alignment()
+	for int(at+size) < len(sw.marks) && sw.marks[at+size] == markData && sw.addressOf(int64(at+size))%4 != 0 {
+		size += sw.alignment()
 	}
-	size = min(size, int32(len(s.Bytes))-at)
+	size = min(size, int32(len(sw.Bytes))-at)
 	return Line{Step: Step{Offset: at, Len: size, Flow: Invalid}, Kind: Data}
 }
 

@@ -134,7 +134,7 @@ func compareThumb(t *testing.T, object string) (checked int) {
 	text, symbols := textSection(t, object)
 	want := objdump(t, Thumb, "-d", "-j", ".text", object)
 	for _, symbol := range symbols {
-		if elf.ST_TYPE(symbol.Info) != elf.STT_FUNC {
+		if elf.ST_TYPE(symbol.Info) != elf.STT_FUNC || symbol.Section != 1 { // .text comes first.
 			continue
 		}
 		start := int32(symbol.Value &^ 1)

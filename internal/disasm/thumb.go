@@ -72,27 +72,30 @@ func isTableBranch(w word) bool { return w.is(0xffffffe0, 0xe8dff000) }
 
 // branchTable returns the targets in the table that follows an indirect jump, and where the table
 // ends, which is no later than the first code that it leads to.
-func (c Code) branchTable(s Step) (targets []int32, end int32) {
+func (sw *sweep) branchTable(s Step) (targets []int32, end int32) {
 	if s.Flow != Jump || s.Direct {
 		return nil, s.End()
 	}
-	// Where tbb and tbh do not reach, the table has a word for each distance, with the Thumb bit set.
-	start, size := s.End()+int32(c.addressOf(int64(s.End()))&2), int32(4)
+	// Where tbb and tbh do not reach, the table has words with the Thumb bit set: addresses for
+	// ldr pc, and distances for bx.
+	start, size := s.End()+int32(sw.addressOf(int64(s.End()))&2), int32(4)
 	if s.Len == 4 {
-		if w := word(bits.RotateLeft32(uint32(c.word(s.Offset)), 16)); isTableBranch(w) {
+		if w := word(bits.RotateLeft32(uint32(sw.word(s.Offset)), 16)); isTableBranch(w) {
 			start, size = s.End(), 1+int32(w.bits(4, 4))
 		}
 	}
-	limit := int32(len(c.Bytes))
-	for end = start; end+size <= limit; end += size {
+	limit := int32(len(sw.Bytes))
+	for end = start; end+size <= limit && sw.marks[end]&markStart == 0; end += size {
 		var entry [4]byte
-		copy(entry[:], c.Bytes[end:end+size])
+		copy(entry[:], sw.Bytes[end:end+size])
 		distance := 2 * int64(binary.LittleEndian.Uint32(entry[:]))
-		if size == 4 {
+		if size == 4 && s.Len == 4 {
+			distance = distance/2 - 1 - int64(sw.addressOf(int64(start)))
+		} else if size == 4 {
 			distance = int64(int32(distance/2)) - 1
 		}
 		target := int64(start) + distance
-		if distance%2 != 0 || !c.Contains(target) || int64(start) <= target && target <= int64(end) {
+		if distance%2 != 0 || !sw.Contains(target) || int64(start) <= target && target <= int64(end) {
 			break
 		}
 		if targets = append(targets, int32(target)); distance > 0 {
