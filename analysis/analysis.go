@@ -132,6 +132,19 @@ func (p *Profile) Frames(stack int32) iter.Seq[int32] {
 // The result is shared; callers must not modify it.
 func (p *Profile) Positions(frame int32) []Position { return p.frames.positions(frame) }
 
+// Stack yields the positions of all the frames of a stack, innermost first.
+func (p *Profile) Stack(stack int32) iter.Seq[Position] {
+	return func(yield func(Position) bool) {
+		for frame := range p.Frames(stack) {
+			for _, position := range p.Positions(frame) {
+				if !yield(position) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Leaf returns the innermost position of a stack.
 func (p *Profile) Leaf(stack int32) Position { return p.Positions(p.Recording.Stacks[stack].Frame)[0] }
 

@@ -89,6 +89,9 @@ func (e *expander) methods(chain []recording.Scope, tier Tier, precision Precisi
 	for i, scope := range chain {
 		p := e.position(scope)
 		p.Inlined, p.Tier, p.Precision = i < len(chain)-1, tier, precision
+		if p.Line == 0 && p.BCI == recording.NoBCI && precision == PrecisionRecorded && p.Function.Class != "" {
+			p.Line = p.Function.StartLine // The method's entry, which has no bytecode of its own.
+		}
 		positions[i] = p
 	}
 	if chain[0].Method == recording.None {
@@ -105,9 +108,7 @@ func (e *expander) position(scope recording.Scope) Position {
 	}
 	method := &e.rec.Methods[scope.Method]
 	p.Function = e.names.method(scope.Method)
-	// A compiled method's entry has no bytecode of its own, and belongs to the first line.
-	line := cmp.Or(scope.Line, method.LineAt(max(scope.BCI, 0)))
-	p.File, p.Line = e.sources.locate(method, line)
+	p.File, p.Line = e.sources.locate(method, cmp.Or(scope.Line, method.LineAt(scope.BCI)))
 	return p
 }
 

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -121,4 +122,19 @@ func stackRoles(rec *recording.Recording) []Role {
 		}
 	}
 	return roles
+}
+
+var threadNumber = regexp.MustCompile(`\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|@[0-9a-f]{6,}\b|^[CG][12] |\d+`)
+
+// Pool returns the name that the threads of one pool share: pool-N-thread-N for pool-1-thread-23.
+func Pool(thread string) string {
+	return threadNumber.ReplaceAllStringFunc(thread, func(part string) string {
+		switch {
+		case strings.HasSuffix(part, " "): // C1, C2 and G1 are names.
+			return part
+		case part[0] == '@':
+			return "@N"
+		}
+		return "N"
+	})
 }

@@ -7,58 +7,6 @@ import (
 	"jitlens/recording"
 )
 
-// Node is one physical frame in the tree of a profile's stacks.
-type Node struct {
-	// Stack and Frame index the recording's tables.
-	Stack, Frame int32
-	// Self is the cost of the samples that end here. Total adds that of all callees.
-	Self, Total Cost
-}
-
-// Walk visits the tree of the profile's stacks depth first, from the roots. It calls enter before
-// a node's callees and leave after them.
-func (p *Profile) Walk(enter, leave func(Node)) {
-	stacks := p.Recording.Stacks
-	// Links count from 1, so that entry 0 can be the parent of the roots.
-	type entry struct {
-		total                Cost
-		self, child, sibling int32
-	}
-	tree := make([]entry, len(stacks)+1)
-	selves := make([]Cost, 1, len(p.Samples)+1)
-	for _, s := range p.Samples {
-		e := &tree[s.Stack+1]
-		if e.self == 0 {
-			e.self = int32(len(selves))
-			selves = append(selves, Cost{})
-		}
-		selves[e.self].Add(s.Cost)
-		e.total.Add(s.Cost)
-	}
-	for i := int32(len(stacks)); i > 0; i-- {
-		if e := &tree[i]; e.total.Count > 0 {
-			parent := &tree[stacks[i-1].Caller+1]
-			parent.total.Add(e.total)
-			e.sibling, parent.child = parent.child, i
-		}
-	}
-	node := func(i int32) Node { return Node{i - 1, stacks[i-1].Frame, selves[tree[i].self], tree[i].total} }
-	for i := tree[0].child; i != 0; {
-		enter(node(i))
-		if tree[i].child != 0 {
-			i = tree[i].child
-			continue
-		}
-		for ; i != 0; i = stacks[i-1].Caller + 1 {
-			leave(node(i))
-			if tree[i].sibling != 0 {
-				i = tree[i].sibling
-				break
-			}
-		}
-	}
-}
-
 // Entry is the cost of all the positions that have one key.
 type Entry[K comparable] struct {
 	Key K
@@ -71,38 +19,15 @@ type Entry[K comparable] struct {
 // self cost first. A position for which key returns false is passed over, so its self cost goes
 // to the nearest caller that has a key.
 func Tally[K comparable](p *Profile, key func(Position) (K, bool)) []Entry[K] {
-	var (
-		entries []Entry[K]
-		depths  []int32 // By entry: how often it is on the current stack.
-		index   = map[K]int32{}
-		keys    []int32 // The entries of all frames, each frame's outermost first.
-		spans   = make([]struct{ start, end int32 }, len(p.Recording.Frames))
-		current []int32
-	)
-	keys = append(keys, recording.None) // So that a span that has been filled never ends at 0.
-	frameEntries := func(frame int32) []int32 {
-		span := &spans[frame]
-		if span.end == 0 {
-			span.start = int32(len(keys))
-			for _, position := range slices.Backward(p.Positions(frame)) {
-				k, ok := key(position)
-				if !ok {
-					continue
-				}
-				i, seen := index[k]
-				if !seen {
-					i = int32(len(entries))
-					index[k] = i
-					entries, depths = append(entries, Entry[K]{Key: k}), append(depths, 0)
-				}
-				keys = append(keys, i)
-			}
-			span.end = int32(len(keys))
-		}
-		return keys[span.start:span.end]
-	}
+	table := newKeyTable(p, key)
+	var entries []Entry[K]
+	var depths []int32 // By entry: how often it is on the current stack.
+	var current []int32
 	p.Walk(func(n Node) {
-		for _, i := range frameEntries(n.Frame) {
+		for _, i := range table.of(n.Frame) {
+			if int(i) == len(entries) {
+				entries, depths = append(entries, Entry[K]{Key: table.keys[i]}), append(depths, 0)
+			}
 			if depths[i]++; depths[i] == 1 {
 				entries[i].Total.Add(n.Total)
 			}
@@ -112,7 +37,7 @@ func Tally[K comparable](p *Profile, key func(Position) (K, bool)) []Entry[K] {
 			entries[current[len(current)-1]].Self.Add(n.Self)
 		}
 	}, func(n Node) {
-		for _, i := range frameEntries(n.Frame) {
+		for _, i := range table.of(n.Frame) {
 			depths[i]--
 			current = current[:len(current)-1]
 		}
@@ -142,4 +67,79 @@ func (p Position) SourceLine() Line { return Line{p.Function, p.File, p.Line} }
 // Lines returns the cost of each source line, highest self cost first.
 func (p *Profile) Lines() []Entry[Line] {
 	return Tally(p, func(at Position) (Line, bool) { return at.SourceLine(), true })
+}
+
+// Call is a node of a [CallTree].
+type Call[K comparable] struct {
+	Entry[K]
+	// Caller is an earlier node, or None at a root.
+	Caller int32
+}
+
+// CallTree merges the stacks that have the same keys, as a flame graph does. It passes over
+// positions as [Tally] does.
+func CallTree[K comparable](p *Profile, key func(Position) (K, bool)) []Call[K] {
+	table := newKeyTable(p, key)
+	var calls []Call[K]
+	index := map[[2]int32]int32{}
+	current := int32(recording.None)
+	p.Walk(func(n Node) {
+		for _, k := range table.of(n.Frame) {
+			i, seen := index[[2]int32{current, k}]
+			if !seen {
+				i = int32(len(calls))
+				index[[2]int32{current, k}] = i
+				calls = append(calls, Call[K]{Entry[K]{Key: table.keys[k]}, current})
+			}
+			current = i
+			calls[i].Total.Add(n.Total)
+		}
+		if current != recording.None {
+			calls[current].Self.Add(n.Self)
+		}
+	}, func(n Node) {
+		for range table.of(n.Frame) {
+			current = calls[current].Caller
+		}
+	})
+	return calls
+}
+
+// keyTable numbers keys in order of first use, and works out each frame's only once.
+type keyTable[K comparable] struct {
+	profile *Profile
+	key     func(Position) (K, bool)
+	keys    []K
+	numbers map[K]int32
+	// spans locates each frame's numbers in all. Entry 0 of all is unused, so an end of 0 means not yet.
+	spans []struct{ start, end int32 }
+	all   []int32
+}
+
+func newKeyTable[K comparable](p *Profile, key func(Position) (K, bool)) *keyTable[K] {
+	spans := make([]struct{ start, end int32 }, len(p.Recording.Frames))
+	return &keyTable[K]{profile: p, key: key, numbers: map[K]int32{}, spans: spans, all: make([]int32, 1)}
+}
+
+// of returns the numbers of a frame's keys, outermost first.
+func (t *keyTable[K]) of(frame int32) []int32 {
+	span := &t.spans[frame]
+	if span.end == 0 {
+		span.start = int32(len(t.all))
+		for _, position := range slices.Backward(t.profile.Positions(frame)) {
+			k, ok := t.key(position)
+			if !ok {
+				continue
+			}
+			number, seen := t.numbers[k]
+			if !seen {
+				number = int32(len(t.keys))
+				t.numbers[k] = number
+				t.keys = append(t.keys, k)
+			}
+			t.all = append(t.all, number)
+		}
+		span.end = int32(len(t.all))
+	}
+	return t.all[span.start:span.end]
 }

@@ -1,0 +1,220 @@
+// Package report tells where a profile's time went: its hot methods or lines, and the account of
+// its samples.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"jitlens/analysis"
+)
+
+// Options says what the rows of a report are.
+type Options struct {
+	// Lines makes them source lines rather than methods.
+	Lines bool
+	// App lists packages or classes. Each sample is charged to its deepest line in one of them.
+	App []string
+	// ByTotal orders them by total cost rather than self cost.
+	ByTotal bool
+}
+
+// Report is what report prints, and the shape of its JSON.
+type Report struct {
+	Event string `json:"event"`
+	Unit  string `json:"unit"`
+	// From and To are in seconds from the start of the recording.
+	From  float64 `json:"from"`
+	To    float64 `json:"to"`
+	Total Share   `json:"total"`
+	// Split and Tiers list only what has samples.
+	Split   []Part  `json:"split"`
+	Tiers   []Part  `json:"tiers"`
+	Account Account `json:"account"`
+	// OutsideApp is the samples that have no line in Options.App.
+	OutsideApp *Share `json:"outside_app,omitempty"`
+	Rows       []Row  `json:"rows"`
+	// MoreRows counts those that [Report.Cut] left out.
+	MoreRows int      `json:"more_rows"`
+	Notes    []string `json:"notes"`
+
+	lines bool
+}
+
+// Share is a part of the report's samples.
+type Share struct {
+	Samples int64   `json:"samples"`
+	Weight  int64   `json:"weight"`
+	Percent float64 `json:"percent"`
+}
+
+// Part is a named share.
+type Part struct {
+	Name string `json:"name"`
+	Share
+}
+
+// Account has the fields of [analysis.Account].
+type Account struct {
+	Lost        uint64 `json:"lost"`
+	Truncated   Share  `json:"truncated"`
+	Unresolved  Share  `json:"unresolved"`
+	NoSymbol    Share  `json:"no_symbol"`
+	Interpreter Share  `json:"unnamed_interpreter"`
+	Coarse      Share  `json:"coarse"`
+	Inferred    Share  `json:"inferred"`
+	// UnsampledKernel is the CPU seconds, over the whole recording, that the sampler could not see.
+	UnsampledKernel float64 `json:"unsampled_kernel_seconds"`
+}
+
+// Row is one method or line.
+type Row struct {
+	Function string `json:"function"`
+	File     string `json:"file,omitempty"`
+	Line     int32  `json:"line,omitempty"`
+	Self     Share  `json:"self"`
+	Total    Share  `json:"total"`
+	// Tier is where most of Self ran.
+	Tier string `json:"tier,omitempty"`
+	// Dispatch counts the samples of Self that lie in the vtable and itable stubs that a line calls.
+	Dispatch int64 `json:"dispatch_samples,omitempty"`
+}
+
+// New makes the report of a profile.
+func New(p *analysis.Profile, opts Options) (*Report, error) {
+	account := p.Account()
+	share := func(c analysis.Cost) Share { return shareOf(c, p.Total) }
+	r := &Report{
+		Event: p.Event.Name, Unit: p.Event.Unit, From: p.From.Seconds(), To: p.To.Seconds(), Total: share(p.Total),
+		Split: parts[analysis.Role](account.Roles[:], p.Total),
+		Tiers: parts[analysis.Tier](account.Tiers[:], p.Total),
+		Account: Account{
+			Lost: account.Lost, Truncated: share(account.Truncated), Unresolved: share(account.Unresolved),
+			NoSymbol: share(account.NoSymbol), Interpreter: share(account.Interpreter),
+			Coarse: share(account.Coarse), Inferred: share(account.Inferred),
+		},
+		Notes: append([]string{}, p.Notes...),
+		lines: opts.Lines || len(opts.App) > 0,
+	}
+	if info := &p.Recording.Info; info.KernelUnsampled {
+		r.Account.UnsampledKernel = info.SystemCPU.Seconds()
+	}
+	return r, r.addRows(p, opts, account.Roles[analysis.RoleProfiler])
+}
+
+// Cut leaves the first rows.
+func (r *Report) Cut(rows int) {
+	if len(r.Rows) > rows {
+		r.Rows, r.MoreRows = r.Rows[:rows], r.MoreRows+len(r.Rows)-rows
+	}
+}
+
+func shareOf(c, whole analysis.Cost) Share { return Share{c.Count, c.Weight, c.Percent(whole)} }
+
+func parts[K interface {
+	~uint8
+	fmt.Stringer
+}](costs []analysis.Cost, whole analysis.Cost) []Part {
+	list := []Part{}
+	for i, c := range costs {
+		if c.Count > 0 {
+			list = append(list, Part{K(i).String(), shareOf(c, whole)})
+		}
+	}
+	slices.SortStableFunc(list, func(a, b Part) int { return cmp.Compare(b.Weight, a.Weight) })
+	return list
+}
+
+func (r *Report) addRows(p *analysis.Profile, opts Options, profiler analysis.Cost) error {
+	whole := p.Total
+	if profiler.Count > 0 && profiler.Count < whole.Count {
+		p = p.Select(func(s analysis.Sample) bool { return p.Role(s) != analysis.RoleProfiler })
+	}
+	key := rowKey(opts)
+	entries := analysis.Tally(p, key)
+	if len(opts.App) > 0 {
+		outside := whole
+		for _, entry := range entries {
+			outside.Add(analysis.Cost{Count: -entry.Self.Count, Weight: -entry.Self.Weight})
+		}
+		r.OutsideApp = new(shareOf(outside, whole))
+	}
+	for _, app := range opts.App {
+		if !slices.ContainsFunc(entries, func(e analysis.Entry[analysis.Line]) bool { return e.Key.Function.In(appPrefix(app)) }) {
+			return fmt.Errorf("--app %q matches no sampled class; give a package such as com.acme, or a class", app)
+		}
+	}
+	if opts.ByTotal {
+		slices.SortStableFunc(entries, func(a, b analysis.Entry[analysis.Line]) int { return cmp.Compare(b.Total.Weight, a.Total.Weight) })
+	}
+	details := selfDetails(p, key, entries)
+	r.Rows = make([]Row, len(entries))
+	for i, entry := range entries {
+		line, detail := entry.Key, details[entry.Key]
+		r.Rows[i] = Row{
+			Function: line.Function.Name, File: cmp.Or(line.File, line.Function.File), Line: line.Number,
+			Self: shareOf(entry.Self, whole), Total: shareOf(entry.Total, whole), Dispatch: detail.dispatch,
+		}
+		if tier := analysis.Tier(slices.Index(detail.tiers[:], slices.Max(detail.tiers[:]))); tier != analysis.TierUnknown {
+			r.Rows[i].Tier = tier.String()
+		}
+	}
+	return nil
+}
+
+// appPrefix takes a package as people write it: com.acme, com/acme or com.acme.*.
+func appPrefix(app string) string { return strings.TrimRight(strings.ReplaceAll(app, "/", "."), ".*") }
+
+type keyFunc = func(analysis.Position) (analysis.Line, bool)
+
+func rowKey(opts Options) keyFunc {
+	var prefixes []string
+	for _, app := range opts.App {
+		prefixes = append(prefixes, appPrefix(app))
+	}
+	switch {
+	case len(prefixes) > 0:
+		return func(at analysis.Position) (analysis.Line, bool) {
+			generated := at.Function.File == "" && strings.Contains(at.Function.Class, "$$")
+			return at.SourceLine(), !generated && slices.ContainsFunc(prefixes, at.Function.In)
+		}
+	case opts.Lines:
+		return func(at analysis.Position) (analysis.Line, bool) {
+			return at.SourceLine(), at.Function.Kind != analysis.KindDispatch
+		}
+	}
+	return func(at analysis.Position) (analysis.Line, bool) { return analysis.Line{Function: at.Function}, true }
+}
+
+// selfDetail splits a row's self samples.
+type selfDetail struct {
+	tiers    [analysis.Tiers]int64
+	dispatch int64
+}
+
+func selfDetails(p *analysis.Profile, key keyFunc, entries []analysis.Entry[analysis.Line]) map[analysis.Line]*selfDetail {
+	details := make(map[analysis.Line]*selfDetail, len(entries))
+	for _, entry := range entries {
+		details[entry.Key] = new(selfDetail)
+	}
+	for _, s := range p.Samples {
+		var callee *analysis.Function
+		for at := range p.Stack(s.Stack) {
+			line, ok := key(at)
+			if !ok {
+				callee = at.Function
+				continue
+			}
+			if detail := details[line]; detail != nil {
+				detail.tiers[at.Tier] += s.Count
+				if callee != nil && callee.Kind == analysis.KindDispatch {
+					detail.dispatch += s.Count
+				}
+			}
+			break
+		}
+	}
+	return details
+}

@@ -1,0 +1,104 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+	"time"
+
+	"jitlens/internal/printable"
+)
+
+// WriteText writes the report for a terminal.
+func (r *Report) WriteText(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	if r.Total.Samples == 0 {
+		fmt.Fprintln(out, "No samples: the program was idle, or ended before the first one.")
+	} else {
+		fmt.Fprintf(out, "%d samples, %s, from %.1f s to %.1f s\n\n", r.Total.Samples, r.amount(), r.From, r.To)
+		r.writeRows(out)
+		r.writeAccount(out)
+	}
+	for _, note := range r.Notes {
+		fmt.Fprintf(out, "Note: %s\n", printable.Text(note))
+	}
+	return out.Flush()
+}
+
+func (r *Report) amount() string {
+	event := printable.Text(r.Event)
+	if r.Unit == "nanoseconds" {
+		return fmt.Sprintf("%.2f s of %s", time.Duration(r.Total.Weight).Seconds(), strings.Replace(event, "cpu", "CPU", 1))
+	}
+	return fmt.Sprintf("%d %s", r.Total.Weight, event)
+}
+
+func (r *Report) writeRows(out io.Writer) {
+	tierWidth, placeWidth := len("TIER"), len("LINE")
+	for _, row := range r.Rows {
+		tierWidth, placeWidth = max(tierWidth, len(row.Tier)), max(placeWidth, len(row.place()))
+	}
+	last := func(place, function string) string {
+		if r.lines {
+			return fmt.Sprintf("%-*s  %s", placeWidth, place, function)
+		}
+		return function
+	}
+	fmt.Fprintf(out, "%6s %8s %7s %8s  %-*s  %s\n", "SELF", "SAMPLES", "TOTAL", "SAMPLES", tierWidth, "TIER", last("LINE", "METHOD"))
+	for _, row := range r.Rows {
+		function := printable.Text(row.Function)
+		if row.Dispatch > 0 {
+			function += fmt.Sprintf("  [dispatch: %d samples]", row.Dispatch)
+		}
+		fmt.Fprintf(out, "%5.1f%% %8d %6.1f%% %8d  %-*s  %s\n", row.Self.Percent, row.Self.Samples, row.Total.Percent, row.Total.Samples,
+			tierWidth, cmp.Or(row.Tier, "-"), last(row.place(), function))
+	}
+	if r.MoreRows > 0 {
+		fmt.Fprintf(out, "%33s and %d more\n", "...", r.MoreRows)
+	}
+	fmt.Fprintln(out)
+}
+
+func (row Row) place() string {
+	if row.File == "" {
+		return "-"
+	}
+	file := printable.Text(path.Base(row.File))
+	if row.Line == 0 {
+		return file
+	}
+	return fmt.Sprintf("%s:%d", file, row.Line)
+}
+
+func (s Share) String() string { return fmt.Sprintf("%.1f%% (%d)", s.Percent, s.Samples) }
+
+func (r *Report) writeAccount(out io.Writer) {
+	list := func(parts []Part) string {
+		texts := make([]string, len(parts))
+		for i, part := range parts {
+			texts[i] = part.Name + " " + part.String()
+		}
+		return strings.Join(texts, ", ")
+	}
+	if r.OutsideApp != nil {
+		fmt.Fprintf(out, "Outside: %s never pass through --app\n", r.OutsideApp)
+	}
+	fmt.Fprintf(out, "Split:   %s\n", list(r.Split))
+	fmt.Fprintf(out, "Tiers:   %s\n", list(r.Tiers))
+	a := r.Account
+	account := []Part{{"truncated", a.Truncated}, {"unresolved", a.Unresolved}}
+	for _, part := range []Part{
+		{"native without symbols", a.NoSymbol}, {"interpreter without a method", a.Interpreter}, {"coarse", a.Coarse}, {"inferred", a.Inferred},
+	} {
+		if part.Samples > 0 {
+			account = append(account, part)
+		}
+	}
+	fmt.Fprintf(out, "Account: lost %d, %s\n", a.Lost, list(account))
+	if a.UnsampledKernel > 0 {
+		fmt.Fprintf(out, "Kernel:  %.2f s of CPU that could not be sampled\n", a.UnsampledKernel)
+	}
+}

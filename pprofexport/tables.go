@@ -1,0 +1,183 @@
+package pprofexport
+
+import (
+	"cmp"
+	"math"
+
+	"jitlens/analysis"
+	"jitlens/recording"
+)
+
+// tables gives out the ids of locations, functions and mappings: 1..N in order, as Parca demands.
+type tables struct {
+	frameLocations []uint64
+	locations      uint64
+	// placed holds the location at each address, and symbols that of each native function.
+	placed  map[uint64]placement
+	symbols map[int32]uint64
+
+	functions []function
+	// homeIDs holds, by analysis.Function.ID, the id of a function in its own file. A pprof
+	// function has one file, so the lines that SMAP moves to another need a function of their own.
+	homeIDs    []uint64
+	foreignIDs map[fileFunction]uint64
+
+	mappings   []mapping
+	mappingIDs map[mapping]uint64
+
+	location message
+}
+
+type placement struct {
+	code int32
+	id   uint64
+}
+
+type fileFunction struct {
+	*analysis.Function
+	file string
+}
+
+type function struct {
+	fileFunction
+	firstLine int32
+}
+
+type mapping struct{ file, buildID string }
+
+// jitMapping holds all generated code. pprof leaves a name in brackets alone.
+var jitMapping = mapping{file: "[jit]"}
+
+func newTables(rec *recording.Recording) tables {
+	return tables{
+		frameLocations: make([]uint64, len(rec.Frames)),
+		placed:         make(map[uint64]placement, len(rec.Frames)),
+		symbols:        map[int32]uint64{},
+		foreignIDs:     map[fileFunction]uint64{},
+		mappings:       []mapping{jitMapping},
+		mappingIDs:     map[mapping]uint64{jitMapping: 1},
+	}
+}
+
+// locationOf returns the id of a frame's location, which it writes on first use.
+func (e *encoder) locationOf(frame int32) uint64 {
+	if e.frameLocations[frame] == 0 {
+		e.frameLocations[frame] = e.findLocation(frame)
+	}
+	return e.frameLocations[frame]
+}
+
+// addressBits is what real addresses use. The bits above keep reused ones apart, because pprof's
+// listings know a location by its address alone.
+const addressBits = 48
+
+func (e *encoder) findLocation(index int32) uint64 {
+	rec := e.profile.Recording
+	switch frame := rec.Frames[index]; frame.Kind {
+	case recording.FrameCode:
+		address := rec.Code[frame.Ref].Address + uint64(frame.Offset)
+		if frame.Return {
+			address-- // Inside the call, as pprof expects.
+		}
+		at, taken := e.placed[address]
+		if taken && at.code != frame.Ref {
+			address ^= uint64(frame.Ref%math.MaxInt16+1) << addressBits
+			at, taken = e.placed[address]
+		}
+		if !taken || at.code != frame.Ref {
+			at = placement{frame.Ref, e.writeLocation(index, jitMapping, address)}
+			e.placed[address] = at
+		}
+		return at.id
+	case recording.FrameNative, recording.FrameKernel:
+		if e.symbols[frame.Ref] == 0 {
+			symbol := rec.Symbols[frame.Ref]
+			e.symbols[frame.Ref] = e.writeLocation(index, mapping{cmp.Or(symbol.Module, analysis.UnknownName), symbol.BuildID}, 0)
+		}
+		return e.symbols[frame.Ref]
+	}
+	return e.writeLocation(index, jitMapping, 0)
+}
+
+func (e *encoder) writeLocation(frame int32, in mapping, address uint64) uint64 {
+	e.locations++
+	m := e.location[:0]
+	m.number(locationID, e.locations)
+	m.number(locationMappingID, e.mappingID(in))
+	m.number(locationAddress, address)
+	positions := e.profile.Positions(frame)
+	for i := range positions {
+		at := &positions[i]
+		start := m.open(locationLine)
+		m.number(lineFunctionID, e.functionID(at))
+		m.number(lineLine, uint64(max(0, at.Line)))
+		m.number(lineColumn, uint64(int64(at.BCI)+1))
+		m.shut(start)
+	}
+	e.put(profileLocation, m)
+	e.location = m
+	return e.locations
+}
+
+func (t *tables) mappingID(m mapping) uint64 {
+	if m == jitMapping {
+		return 1
+	}
+	if t.mappingIDs[m] == 0 {
+		t.mappings = append(t.mappings, m)
+		t.mappingIDs[m] = uint64(len(t.mappings))
+	}
+	return t.mappingIDs[m]
+}
+
+func (t *tables) functionID(at *analysis.Position) uint64 {
+	f := at.Function
+	if at.File == f.File || at.File == "" {
+		for int(f.ID) >= len(t.homeIDs) {
+			t.homeIDs = append(t.homeIDs, 0)
+		}
+		if t.homeIDs[f.ID] == 0 {
+			t.functions = append(t.functions, function{fileFunction: fileFunction{Function: f}})
+			t.homeIDs[f.ID] = uint64(len(t.functions))
+		}
+		return t.homeIDs[f.ID]
+	}
+	key := fileFunction{f, at.File}
+	if t.foreignIDs[key] == 0 {
+		t.functions = append(t.functions, function{key, at.Line})
+		t.foreignIDs[key] = uint64(len(t.functions))
+	}
+	id := t.foreignIDs[key]
+	t.functions[id-1].firstLine = min(t.functions[id-1].firstLine, at.Line)
+	return id
+}
+
+func (e *encoder) finishTables() {
+	m := e.message
+	for i, f := range e.functions {
+		if f.file == "" {
+			f.file, f.firstLine = f.File, f.StartLine
+		}
+		m = m[:0]
+		m.number(functionID, uint64(i+1))
+		m.number(functionName, e.text(f.Name))
+		// pprof cuts the parameters off a name that equals its system name.
+		if f.SystemName != f.Name {
+			m.number(functionSystemName, e.text(f.SystemName))
+		}
+		m.number(functionFilename, e.text(f.file))
+		m.number(functionStartLine, uint64(max(0, f.firstLine)))
+		e.put(profileFunction, m)
+	}
+	for i, module := range e.mappings {
+		m = m[:0]
+		m.number(mappingID, uint64(i+1))
+		m.number(mappingMemoryLimit, math.MaxInt64)
+		m.number(mappingFilename, e.text(module.file))
+		m.number(mappingBuildID, e.text(module.buildID))
+		for _, flag := range []int{mappingHasFunctions, mappingHasFilenames, mappingHasLineNumbers, mappingHasInlineFrames} {
+			m.number(flag, 1)
+		}
+		e.put(profileMapping, m)
+	}
+}
