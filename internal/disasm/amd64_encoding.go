@@ -220,6 +220,10 @@ func stepAMD64(b []byte, offset int32) Step {
 	if !e.parse(b) {
 		return Step{Offset: offset, Len: 1, Flow: Invalid}
 	}
+	return e.step(b, offset)
+}
+
+func (e *encoding) step(b []byte, offset int32) Step {
 	s := Step{Offset: offset, Len: int32(e.len), Flow: e.flow()}
 	if s.Flow == Next || s.Flow == Stop || e.hasModRM {
 		return s

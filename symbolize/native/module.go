@@ -61,22 +61,46 @@ func openVDSO(m Mapping) *elfFile {
 	return nil
 }
 
-// address turns an offset in the file into the address of the code there.
-func (m *Module) address(offset uint64) (uint64, bool) {
-	m.open()
-	if m.file != nil {
-		for _, s := range m.file.segments {
-			if s.kind == elf.PT_LOAD && s.executable && offset-s.offset < s.size {
-				return s.address + offset - s.offset, true
-			}
+// Address turns an offset in the file into the address of the code there, if there is any.
+func (m *Module) Address(offset uint64) (uint64, bool) {
+	for _, s := range m.segments() {
+		if s.kind == elf.PT_LOAD && s.executable && offset-s.offset < s.size {
+			return s.address + offset - s.offset, true
 		}
 	}
 	return 0, false
 }
 
+// Bytes returns up to size bytes at an address, and fewer where its segment ends.
+func (m *Module) Bytes(address uint64, size int) []byte {
+	for _, s := range m.segments() {
+		if skip := address - s.address; s.kind == elf.PT_LOAD && skip < s.size {
+			return m.file.read(s.offset+skip, min(uint64(size), s.size-skip), maxTable)
+		}
+	}
+	return nil
+}
+
+// FrameIndex returns the address of .eh_frame_hdr, or 0.
+func (m *Module) FrameIndex() uint64 {
+	for _, s := range m.segments() {
+		if s.kind == elf.PT_GNU_EH_FRAME {
+			return s.address
+		}
+	}
+	return 0
+}
+
+func (m *Module) segments() []segment {
+	if m.open(); m.file == nil {
+		return nil
+	}
+	return m.file.segments
+}
+
 // Symbol returns the function that holds the code at a file offset, or the module's nameless symbol.
 func (m *Module) Symbol(offset uint64) *Symbol {
-	address, ok := m.address(offset)
+	address, ok := m.Address(offset)
 	if !ok {
 		return m.unnamed
 	}
