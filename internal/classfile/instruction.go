@@ -109,3 +109,17 @@ func (in *Instruction) readSwitch(c *wire.Cursor) {
 		in.Cases[i] = Case{int32(low) + int32(i), in.BCI + int32(c.U32())}
 	}
 }
+
+// Targets yields every offset that the instruction can jump to.
+func (in Instruction) Targets() iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		if !in.Op.HasTarget() || !yield(in.Target) {
+			return
+		}
+		for _, c := range in.Cases {
+			if !yield(c.Target) {
+				return
+			}
+		}
+	}
+}

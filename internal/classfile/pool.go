@@ -1,6 +1,7 @@
 // Package classfile reads and writes JVM class files and their parts.
 //
-// [ParsePool], [Instructions] and [ParseSMAP] read the parts that a recording keeps.
+// [ParsePool], [Instructions] and [ParseSMAP] read the parts that a recording keeps. [Parse] reads a
+// whole class, [Class.Bracket] instruments one of its methods, and [NewClass] starts a class from nothing.
 package classfile
 
 import (
@@ -52,6 +53,10 @@ type Pool struct {
 	data []byte
 	// starts holds each constant's offset in data, and 0 for an index that has none.
 	starts []uint32
+	// indexes finds a constant by its bytes. The first addition builds it.
+	indexes map[string]uint16
+	// full is set once an addition has not fitted.
+	full bool
 }
 
 // ParsePool reads a pool in class-file form, count first, from the start of b, which it keeps.
@@ -96,6 +101,12 @@ func (p *Pool) Tag(i uint16) Tag {
 
 // body returns what follows the tag of constant i, which must exist, to the end of the pool.
 func (p *Pool) body(i uint16) []byte { return p.data[p.starts[i]+1:] }
+
+// constant returns the bytes of constant i, tag first, or nothing.
+func (p *Pool) constant(i uint16) []byte {
+	size := int(constantSizes[p.Tag(i)]) + len(p.utf8Bytes(i))
+	return p.data[p.starts[i]:][:size]
+}
 
 // first and second return the two-byte fields of constant i, which must have them.
 func (p *Pool) first(i uint16) uint16  { return be.Uint16(p.body(i)) }
@@ -165,15 +176,11 @@ func BlankStrings(pool []byte) []byte {
 	blanked := append(make([]byte, 0, len(p.data)), p.data[:2]...)
 	for i := range uint16(len(p.starts)) {
 		tag := p.Tag(i)
-		size := int(constantSizes[tag])
 		if tag == TagString || tag == TagUtf8 && needed[i/64]&(1<<(i%64)) == 0 {
 			blanked = append(blanked, byte(tag), 0, 0)
-			continue
+		} else {
+			blanked = append(blanked, p.constant(i)...)
 		}
-		if tag == TagUtf8 {
-			size += int(p.first(i))
-		}
-		blanked = append(blanked, p.data[p.starts[i]:][:size]...)
 	}
 	return blanked
 }
