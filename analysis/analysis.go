@@ -53,6 +53,8 @@ type Profile struct {
 	Recording *recording.Recording
 	// From and To bound the time that the samples were taken from.
 	From, To time.Duration
+	// Settled is the part of the sampled time that Filter.AutoFrom left, or 1.
+	Settled float64
 	// Event is the event that Samples holds: the filter's, or else CPU time, or else the first.
 	Event recording.Event
 	// Samples is in order of first appearance.
@@ -74,7 +76,7 @@ type Profile struct {
 // New analyses a recording. A filter that matches nothing is an error, but a recording without
 // samples is not.
 func New(rec *recording.Recording, opts Options) (*Profile, error) {
-	p := &Profile{Recording: rec, frames: newExpander(rec, opts), roles: new(roleTable)}
+	p := &Profile{Recording: rec, Settled: 1, frames: newExpander(rec, opts), roles: new(roleTable)}
 	p.Notes = append(p.Notes, rec.Info.Notes...)
 	if err := p.filter(opts.Filter); err != nil {
 		return nil, err

@@ -57,12 +57,12 @@ func (p *Profile) filter(f Filter) error {
 		}
 	}
 	if f.Focus != "" {
-		if *p = *p.Select(p.stackMatcher(f.Focus)); len(p.Samples) == 0 {
+		if *p = *p.Select(p.Matching(f.Focus)); len(p.Samples) == 0 {
 			return fmt.Errorf("%w; jitlens report lists the names", noMatch("--focus", f.Focus, "function"))
 		}
 	}
 	if f.Ignore != "" {
-		matches := p.stackMatcher(f.Ignore)
+		matches := p.Matching(f.Ignore)
 		if !slices.ContainsFunc(p.Samples, matches) {
 			return fmt.Errorf("%w; jitlens report lists the names", noMatch("--ignore", f.Ignore, "function"))
 		}
@@ -161,7 +161,8 @@ func (p *Profile) threadMatcher(pattern string) func(Sample) bool {
 	return func(s Sample) bool { return kept[s.Thread] }
 }
 
-func (p *Profile) stackMatcher(pattern string) func(Sample) bool {
+// Matching returns a test for the samples whose stack has a function that a pattern matches.
+func (p *Profile) Matching(pattern string) func(Sample) bool {
 	matches := Matcher(pattern)
 	functions := map[*Function]bool{}
 	frames := make([]bool, len(p.Recording.Frames))

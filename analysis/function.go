@@ -12,8 +12,9 @@ import (
 
 // The names of the frames that stand for something missing.
 const (
-	TruncatedName = "[truncated]"
-	UnknownName   = "[unknown]"
+	TruncatedName   = "[truncated]"
+	UnknownName     = "[unknown]"
+	InterpreterName = "Interpreter"
 )
 
 // Kind says what a Function is.
@@ -124,7 +125,7 @@ func (n *namer) code(code *recording.Code) *Function {
 	case code.Method != recording.None:
 		return n.method(code.Method)
 	case code.Kind == recording.CodeInterpreter:
-		return n.plain("Interpreter", KindInterpreter)
+		return n.plain(InterpreterName, KindInterpreter)
 	case code.Name == "":
 		return n.plain(UnknownName, KindUnknown)
 	case strings.HasPrefix(code.Name, "vtable ") || strings.HasPrefix(code.Name, "itable "):

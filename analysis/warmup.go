@@ -38,6 +38,7 @@ func (p *Profile) skipWarmUp() {
 		}
 	}
 	from := time.Duration(math.MaxInt64)
+	var whole, kept time.Duration
 	for i, l := range lives {
 		if len(l.loads) == 0 {
 			continue
@@ -50,9 +51,11 @@ func (p *Profile) skipWarmUp() {
 		}
 		p.starts[i] = max(p.starts[i], settled)
 		from = min(from, settled)
+		whole += l.last - l.first
+		kept += l.last - max(l.first, settled)
 	}
-	if from != math.MaxInt64 {
-		p.From = max(p.From, from)
+	if kept > 0 {
+		p.From, p.Settled = max(p.From, from), float64(kept)/float64(whole)
 	}
 }
 

@@ -45,8 +45,10 @@ type function struct {
 
 type mapping struct{ file, buildID string }
 
-// jitMapping holds all generated code. pprof leaves a name in brackets alone.
-var jitMapping = mapping{file: "[jit]"}
+// JITMapping names the mapping of all generated code. pprof leaves a name in brackets alone.
+const JITMapping = "[jit]"
+
+var jitMapping = mapping{file: JITMapping}
 
 func newTables(rec *recording.Recording) tables {
 	return tables{
