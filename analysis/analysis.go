@@ -147,6 +147,9 @@ func (p *Profile) Stack(stack int32) iter.Seq[Position] {
 	}
 }
 
+// PositionsAt is [Profile.Positions] for a frame that the recording need not hold.
+func (p *Profile) PositionsAt(frame recording.Frame) []Position { return p.frames.expand(frame) }
+
 // Leaf returns the innermost position of a stack.
 func (p *Profile) Leaf(stack int32) Position { return p.Positions(p.Recording.Stacks[stack].Frame)[0] }
 

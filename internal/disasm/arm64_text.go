@@ -21,7 +21,7 @@ func (c Code) textARM64(s Step) (string, bool) {
 	text := strings.TrimSpace(arm64asm.GNUSyntax(inst))
 	for _, arg := range inst.Args {
 		if distance, ok := arg.(arm64asm.PCRel); ok {
-			from := c.addressOf(int64(s.Offset))
+			from := c.AddressOf(int64(s.Offset))
 			if inst.Op == arm64asm.ADRP {
 				from &^= 0xfff
 			}

@@ -24,7 +24,7 @@ func (c Code) textARM(s Step) (string, bool) {
 	text := armasm.GNUSyntax(inst)
 	if s.Direct {
 		name, _, _ := strings.Cut(text, " ")
-		text = fmt.Sprintf("%s %#x", name, c.addressOf(s.Target))
+		text = fmt.Sprintf("%s %#x", name, c.AddressOf(s.Target))
 	}
 	return text, true
 }

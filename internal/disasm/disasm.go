@@ -2,7 +2,7 @@
 //
 // [Code.Step] finds one instruction's length and control flow quickly, and never fails on an
 // instruction that it cannot name. [Code.Operation] says what kind of work an instruction does,
-// and [Code.List] turns a whole range into text.
+// and [Code.Split] and [Code.Describe] turn a whole range into text.
 package disasm
 
 import (
@@ -127,8 +127,8 @@ func (c Code) Before(offset, start int32) (Step, bool) {
 
 func (c Code) word(offset int32) word { return word(binary.LittleEndian.Uint32(c.Bytes[offset:])) }
 
-// addressOf turns an offset, which may be negative, into an address.
-func (c Code) addressOf(offset int64) uint64 {
+// AddressOf turns an offset, which may be negative, into an address.
+func (c Code) AddressOf(offset int64) uint64 {
 	address := c.Address + uint64(offset)
 	if c.ISA == ARM || c.ISA == Thumb {
 		return uint64(uint32(address))

@@ -9,6 +9,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
+func (c Code) list(starts []int32) []Line {
+	lines := c.Split(starts)
+	for i := range lines {
+		c.Describe(lines, i)
+	}
+	return lines
+}
+
 func texts(lines []Line) []string {
 	var all []string
 	for _, line := range lines {
@@ -39,7 +47,7 @@ func TestTextRoundTrips(t *testing.T) {
 		for line := range strings.SplitSeq(source, ";") {
 			want = append(want, strings.TrimSpace(line))
 		}
-		if diff := cmp.Diff(want, texts(assemble(t, isa, source).List(nil))); diff != "" {
+		if diff := cmp.Diff(want, texts(assemble(t, isa, source).list(nil))); diff != "" {
 			t.Errorf("ISA %d (-want +got):\n%s", isa, diff)
 		}
 	}
@@ -52,7 +60,7 @@ func TestKeepsStepOverWhatItCannotName(t *testing.T) {
 		"APX mov with REX2":  "\xd5\x58\x8b\x41\x10",
 		"APX push2":          "\x62\xf4\x7c\x18\xff\xf1",
 	} {
-		lines := Code{ISA: AMD64, Bytes: []byte(instruction + "\xc3")}.List(nil)
+		lines := Code{ISA: AMD64, Bytes: []byte(instruction + "\xc3")}.list(nil)
 		if len(lines) != 2 || lines[0].Kind != Unknown || lines[1].Flow != Stop {
 			t.Errorf("%s: got %q", name, texts(lines))
 		}
@@ -81,7 +89,7 @@ func TestData(t *testing.T) {
 			[]string{".inst.n 0x2800", ".inst.n 0xbf08", ".inst.n 0x4770", ".inst.w 0xf04f0001", ".inst.n 0x4770", ".long 0xf000f000"}},
 		{"a handler at the end", Thumb, "bx lr; bx lr", []int32{2}, []string{".inst.n 0x4770", ".inst.n 0x4770"}},
 	} {
-		if diff := cmp.Diff(c.want, texts(assemble(t, c.isa, c.source).List(c.starts))); diff != "" {
+		if diff := cmp.Diff(c.want, texts(assemble(t, c.isa, c.source).list(c.starts))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", c.name, diff)
 		}
 	}
@@ -110,7 +118,7 @@ func TestDestinations(t *testing.T) {
 	} {
 		code := assemble(t, c.isa, c.source)
 		code.Address = address
-		lines := code.List(nil)
+		lines := code.list(nil)
 		if last := lines[len(lines)-1]; last.Flow != c.flow || last.Destination != c.want {
 			t.Errorf("%s: flow %d to %#x, want %d to %#x", c.source, last.Flow, last.Destination, c.flow, c.want)
 		}
@@ -179,7 +187,7 @@ func checkCover(t *testing.T, isa ISA, b []byte, start int32) {
 	t.Helper()
 	code := Code{ISA: isa, Address: 0x1000, Bytes: b}
 	var at int32
-	lines := code.List([]int32{start})
+	lines := code.list([]int32{start})
 	for _, line := range lines {
 		if line.Offset != at || line.Len < 1 || line.Text == "" {
 			t.Fatalf("ISA %d, % x: after %d comes %+v", isa, b, at, line)

@@ -53,7 +53,7 @@ func (c Code) farARM64(register uint32, before []Line) uint64 {
 		case w.is(0xffc00000, 0x91000000) && w.bits(9, 5) == register: // add
 			address += uint64(w.bits(21, 10))
 		case w.is(0x9f000000, 0x90000000): // adrp
-			return c.addressOf(int64(line.Offset))&^0xfff + uint64(w.signed(23, 5)<<14|int64(w.bits(30, 29))<<12) + address
+			return c.AddressOf(int64(line.Offset))&^0xfff + uint64(w.signed(23, 5)<<14|int64(w.bits(30, 29))<<12) + address
 		default:
 			return 0
 		}

@@ -34,9 +34,10 @@ const (
 	markData
 )
 
-// List decodes all the code into lines that cover every byte once, in order. Starts holds offsets
+// Split divides all the code into lines that cover every byte once, in order. Starts holds offsets
 // at which an instruction is known to begin, in any order: no line runs across one of them.
-func (c Code) List(starts []int32) []Line {
+// The lines lack what [Code.Describe] adds, which takes far longer.
+func (c Code) Split(starts []int32) []Line {
 	sw := sweep{Code: c, marks: make([]uint8, len(c.Bytes))}
 	for _, start := range starts {
 		sw.markStart(int64(start))
@@ -44,9 +45,6 @@ func (c Code) List(starts []int32) []Line {
 	lines := sw.run()
 	if sw.missedData {
 		lines = sw.run()
-	}
-	for i := range lines {
-		c.describe(lines[:i+1])
 	}
 	return lines
 }
@@ -129,16 +127,16 @@ func (sw *sweep) isInstruction(step Step) bool {
 // dataAt takes the known data up to the end of a word, or else as little as keeps alignment.
 func (sw *sweep) dataAt(at int32) Line {
 	size := sw.alignment()
-	for int(at+size) < len(sw.marks) && sw.marks[at+size] == markData && sw.addressOf(int64(at+size))%4 != 0 {
+	for int(at+size) < len(sw.marks) && sw.marks[at+size] == markData && sw.AddressOf(int64(at+size))%4 != 0 {
 		size += sw.alignment()
 	}
 	size = min(size, int32(len(sw.Bytes))-at)
 	return Line{Step: Step{Offset: at, Len: size, Flow: Invalid}, Kind: Data}
 }
 
-// describe fills in the last of lines.
-func (c Code) describe(lines []Line) {
-	line := &lines[len(lines)-1]
+// Describe fills in the Text and Destination of lines[i], and marks it if it is Unknown.
+func (c Code) Describe(lines []Line, i int) {
+	line := &lines[i]
 	b := c.Bytes[line.Offset:line.End()]
 	if line.Kind == Data {
 		line.Text = dataText(b)
@@ -147,7 +145,7 @@ func (c Code) describe(lines []Line) {
 	var ok bool
 	switch c.ISA {
 	case AMD64:
-		line.Text, ok = textAMD64(b, c.addressOf(int64(line.Offset)))
+		line.Text, ok = textAMD64(b, c.AddressOf(int64(line.Offset)))
 	case ARM64:
 		line.Text, ok = c.textARM64(line.Step)
 	case ARM:
@@ -159,9 +157,9 @@ func (c Code) describe(lines []Line) {
 	case !ok:
 		line.Kind, line.Text = Unknown, dataText(b)
 	case line.Direct:
-		line.Destination = c.addressOf(line.Target)
+		line.Destination = c.AddressOf(line.Target)
 	case line.Flow == Call || line.Flow == Jump:
-		line.Destination = c.farDestination(line.Step, lines[:len(lines)-1])
+		line.Destination = c.farDestination(line.Step, lines[:i])
 	}
 }
 

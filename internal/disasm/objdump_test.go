@@ -87,7 +87,7 @@ func agreeWithObjdump(t *testing.T, isa ISA, pieces [][]byte) {
 	var kinds [Data + 1]int
 	var starts, unknown []int32
 	for _, piece := range pieces {
-		for _, line := range (Code{ISA: isa, Bytes: piece}).List(nil) {
+		for _, line := range (Code{ISA: isa, Bytes: piece}).list(nil) {
 			kinds[line.Kind]++
 			starts = append(starts, int32(len(all)))
 			if line.Kind == Unknown {
@@ -139,7 +139,7 @@ func compareThumb(t *testing.T, object string) (checked int) {
 		}
 		start := int32(symbol.Value &^ 1)
 		code := Code{ISA: Thumb, Address: uint64(start), Bytes: text[start:][:symbol.Size]}
-		for _, line := range code.List(nil) {
+		for _, line := range code.list(nil) {
 			theirs, ok := want[start+line.Offset]
 			isCode := ok && !strings.HasPrefix(theirs, ".")
 			if isCode != (line.Kind == Decoded) && !strings.HasPrefix(theirs, "nop") {

@@ -78,7 +78,7 @@ func (sw *sweep) branchTable(s Step) (targets []int32, end int32) {
 	}
 	// Where tbb and tbh do not reach, the table has words with the Thumb bit set: addresses for
 	// ldr pc, and distances for bx.
-	start, size := s.End()+int32(sw.addressOf(int64(s.End()))&2), int32(4)
+	start, size := s.End()+int32(sw.AddressOf(int64(s.End()))&2), int32(4)
 	if s.Len == 4 {
 		if w := word(bits.RotateLeft32(uint32(sw.word(s.Offset)), 16)); isTableBranch(w) {
 			start, size = s.End(), 1+int32(w.bits(4, 4))
@@ -90,7 +90,7 @@ func (sw *sweep) branchTable(s Step) (targets []int32, end int32) {
 		copy(entry[:], sw.Bytes[end:end+size])
 		distance := 2 * int64(binary.LittleEndian.Uint32(entry[:]))
 		if size == 4 && s.Len == 4 {
-			distance = distance/2 - 1 - int64(sw.addressOf(int64(start)))
+			distance = distance/2 - 1 - int64(sw.AddressOf(int64(start)))
 		} else if size == 4 {
 			distance = int64(int32(distance/2)) - 1
 		}

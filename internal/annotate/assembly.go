@@ -1,0 +1,203 @@
+package annotate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"jitlens/analysis"
+	"jitlens/internal/classfile"
+	"jitlens/internal/compiled"
+	"jitlens/internal/disasm"
+	"jitlens/recording"
+)
+
+const (
+	// regionContext is how many instructions are shown on each side of a sampled one.
+	regionContext = 6
+	// longestLoop is the longest loop that is shown whole when a part of it is sampled.
+	longestLoop = 400
+)
+
+func hotter(aSelf, aTotal, bSelf, bTotal analysis.Cost) int {
+	return cmp.Or(cmp.Compare(bSelf.Weight, aSelf.Weight), cmp.Compare(bTotal.Weight, aTotal.Weight))
+}
+
+func (a *annotator) addCompilations(l *Listing, t *tally, withRegions bool) {
+	codes := make([]int32, 0, len(t.codes))
+	for code := range t.codes {
+		codes = append(codes, code)
+	}
+	slices.SortFunc(codes, func(i, j int32) int {
+		return cmp.Or(hotter(t.codes[i].Self, t.codes[i].Total, t.codes[j].Self, t.codes[j].Total), cmp.Compare(i, j))
+	})
+	var failure error
+	listed := false
+	for _, index := range codes {
+		c := Compilation{Code: &a.rec.Code[index], Function: a.profile.CodeFunction(index), Self: t.codes[index].Self, Total: t.codes[index].Total}
+		if withRegions && len(c.Code.Bytes) > 0 {
+			var code compiled.Code
+			if code, failure = a.index.Code(index); failure == nil {
+				c.Regions, listed = a.newAssembly(code, index, l.Function).regions(c.Function == l.Function), true
+			}
+		}
+		l.Compilations = append(l.Compilations, c)
+	}
+	switch {
+	case failure != nil:
+		l.note("No machine code is listed: %v.", failure)
+	case withRegions && !listed:
+		l.note("The recording has no machine code for this function: it keeps only that of sampled compilations.")
+	}
+}
+
+// assembly lists one compilation for one function.
+type assembly struct {
+	*annotator
+	code      compiled.Code
+	codeIndex int32
+	lines     []disasm.Line
+	loops     []disasm.Loop
+	// sampled is keyed by line.
+	sampled map[int]*sampledLine
+}
+
+type sampledLine struct {
+	// all counts every sample, and own those of the listed function.
+	all, own Costs
+}
+
+func (a *annotator) newAssembly(code compiled.Code, index int32, function *analysis.Function) *assembly {
+	lines := code.Split()
+	m := &assembly{a, code, index, lines, code.Loops(lines), map[int]*sampledLine{}}
+	for _, frame := range a.codeFrames[index] {
+		line := m.charged(a.rec.Frames[frame])
+		if m.sampled[line] == nil {
+			m.sampled[line] = new(sampledLine)
+		}
+		costs := a.frames[frame].own.Costs
+		m.sampled[line].all.add(costs)
+		depth := slices.IndexFunc(a.profile.Positions(frame), func(at analysis.Position) bool { return at.Function == function })
+		if depth > 0 {
+			costs.Self = analysis.Cost{}
+		}
+		if depth >= 0 {
+			m.sampled[line].own.add(costs)
+		}
+	}
+	return m
+}
+
+// charged returns the line that a frame's samples are shown on, by the rule of [recording.Code.ScopeAt].
+func (m *assembly) charged(frame recording.Frame) int {
+	offset := frame.Offset
+	if frame.Return || !m.code.Forward {
+		offset--
+	}
+	return min(disasm.LineAt(m.lines, offset), len(m.lines)-1)
+}
+
+// regions cuts the code into the runs around the function's samples, and the cold ones between.
+func (m *assembly) regions(withCold bool) []Region {
+	hot := make([]bool, len(m.lines))
+	for line, s := range m.sampled {
+		if s.own.Total.Count == 0 {
+			continue
+		}
+		first, last := line-regionContext, line+regionContext
+		if i := slices.IndexFunc(m.loops, func(l disasm.Loop) bool { return l.Has(line) }); i >= 0 {
+			if body := m.loops[i].Lines; body[len(body)-1]-body[0] < longestLoop {
+				first, last = min(first, int(body[0])), max(last, int(body[len(body)-1]))
+			}
+		}
+		for i := max(first, 0); i <= min(last, len(hot)-1); i++ {
+			hot[i] = true
+		}
+	}
+	var regions []Region
+	for first, end := 0, 0; first < len(hot); first = end {
+		for end < len(hot) && hot[end] == hot[first] {
+			end++
+		}
+		if hot[first] || withCold {
+			regions = append(regions, m.region(first, end))
+		}
+	}
+	slices.SortStableFunc(regions, func(a, b Region) int { return hotter(a.Self, a.Total, b.Self, b.Total) })
+	return regions
+}
+
+func (m *assembly) region(first, end int) Region {
+	r := Region{Instructions: make([]Instruction, end-first)}
+	for line := first; line < end; line++ {
+		in := &r.Instructions[line-first]
+		*in = m.instruction(line)
+		if s := m.sampled[line]; s != nil {
+			in.Self, in.Total = s.all.Self, s.all.Total
+			r.Self.Add(s.own.Self)
+			r.Total.Add(s.own.Total)
+		}
+	}
+	for _, loop := range m.loops {
+		from, _ := slices.BinarySearch(loop.Lines, int32(first))
+		for i := from; i < len(loop.Lines) && int(loop.Lines[i]) < end; i++ {
+			in := &r.Instructions[int(loop.Lines[i])-first]
+			in.LoopDepth++
+			in.LoopHead, in.LoopEnd = in.LoopHead || i == 0, in.LoopEnd || i == len(loop.Lines)-1
+		}
+	}
+	return r
+}
+
+func (m *assembly) instruction(line int) Instruction {
+	m.code.Machine.Describe(m.lines, line)
+	in := Instruction{Line: m.lines[line]}
+	in.Bytes = m.code.Bytes[in.Offset:in.End()]
+	if in.Kind == disasm.Data {
+		return in
+	}
+	frame := recording.Frame{Kind: recording.FrameCode, Ref: m.codeIndex, Offset: in.End(), Return: in.Flow == disasm.Call}
+	if m.code.Forward && !frame.Return {
+		frame.Offset = in.Offset
+	}
+	scope := m.code.ScopeAt(frame.Offset, frame.Return)
+	chain := m.profile.PositionsAt(frame)
+	if inferred := chain[0].Precision == analysis.PrecisionInferred; inferred || scope != recording.None {
+		in.Chain = chain
+		if inferred && scope != recording.None {
+			in.Recorded = new(m.profile.MethodPosition(m.code.Scopes[scope].Method, m.code.Scopes[scope].BCI))
+		}
+	}
+	if in.Flow == disasm.Call || in.Destination != 0 && in.Destination-m.code.Address >= uint64(len(m.code.Bytes)) {
+		in.Callee = m.callee(&in)
+	}
+	return in
+}
+
+// callee names a destination. Code is copied before its calls are linked, so a call of a Java
+// method mostly still goes to a resolver, and its bytecode says more.
+func (m *assembly) callee(in *Instruction) string {
+	name := ""
+	if target := m.code.At(in.Destination); target != recording.None {
+		code := &m.rec.Code[target]
+		name = m.profile.CodeFunction(target).Name
+		if code.Method == recording.None && in.Destination != code.Address {
+			name += fmt.Sprintf("+%#x", in.Destination-code.Address)
+		}
+		if code.Kind != recording.CodeInterpreter && !strings.Contains(name, "resolve") {
+			return name
+		}
+	}
+	record := m.code.RecordFrom(in.End())
+	hasOwnRecord := m.code.Forward || record < len(m.code.PCs) && m.code.PCs[record].Offset == in.End()
+	if in.Flow != disasm.Call || !hasOwnRecord || in.Chain == nil || in.Chain[0].Method == recording.None {
+		return name
+	}
+	method := &m.rec.Methods[in.Chain[0].Method]
+	call, err := classfile.InstructionAt(method.Bytecode, int32(in.Chain[0].BCI))
+	if err != nil || !call.Op.IsInvoke() {
+		return name
+	}
+	return call.Operands(m.index.Pool(method.Class))
+}

@@ -1,0 +1,127 @@
+// Package compiled ties a recording's compilations to the disassembler: their instructions, their
+// loops and the code that they call.
+package compiled
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"strings"
+
+	"jitlens/internal/classfile"
+	"jitlens/internal/disasm"
+	"jitlens/recording"
+)
+
+// Index finds a recording's code by address, and parses each constant pool once.
+// It is not safe for concurrent use.
+type Index struct {
+	rec *recording.Recording
+	// byAddress holds indexes into the recording's Code.
+	byAddress []int32
+	pools     map[int32]*classfile.Pool
+}
+
+// NewIndex indexes a recording's code.
+func NewIndex(rec *recording.Recording) *Index {
+	x := &Index{rec, make([]int32, len(rec.Code)), map[int32]*classfile.Pool{}}
+	for i := range x.byAddress {
+		x.byAddress[i] = int32(i)
+	}
+	slices.SortFunc(x.byAddress, func(a, b int32) int {
+		return cmp.Or(cmp.Compare(rec.Code[a].Process, rec.Code[b].Process), cmp.Compare(rec.Code[a].Address, rec.Code[b].Address), cmp.Compare(a, b))
+	})
+	return x
+}
+
+// Pool returns the constant pool of one of the recording's Classes. A missing or damaged one is nil,
+// which reads as empty.
+func (x *Index) Pool(class int32) *classfile.Pool {
+	pool, ok := x.pools[class]
+	if !ok && class != recording.None {
+		pool, _ = classfile.ParsePool(x.rec.Classes[class].ConstantPool)
+		x.pools[class] = pool
+	}
+	return pool
+}
+
+// Code is a compilation or stub whose bytes the recording holds.
+type Code struct {
+	*recording.Code
+	Machine disasm.Code
+	index   *Index
+}
+
+// Code returns one of the recording's Code. It fails if the architecture has no decoder.
+func (x *Index) Code(i int32) (Code, error) {
+	code := &x.rec.Code[i]
+	isa, err := disasm.ISAOf(x.rec.Info.Arch, code.Thumb)
+	return Code{code, disasm.Code{ISA: isa, Address: code.Address, Bytes: code.Bytes}, x}, err
+}
+
+// Split divides the code into lines, which its PC records keep in step.
+func (c Code) Split() []disasm.Line {
+	starts := make([]int32, len(c.PCs))
+	for i, pc := range c.PCs {
+		starts[i] = pc.Offset
+	}
+	return c.Machine.Split(starts)
+}
+
+// RecordFrom returns the index of the first PC record at or after an offset, or len(c.PCs).
+func (c Code) RecordFrom(offset int32) int {
+	return sort.Search(len(c.PCs), func(i int) bool { return c.PCs[i].Offset >= offset })
+}
+
+// Before returns the instruction that ends at an offset.
+func (c Code) Before(offset int32) (disasm.Step, bool) {
+	var start int32
+	if i := c.RecordFrom(offset); i > 0 {
+		start = c.PCs[i-1].Offset
+	}
+	return c.Machine.Before(offset, start)
+}
+
+// Loops finds the loops among the code's lines, smallest first.
+func (c Code) Loops(lines []disasm.Line) []disasm.Loop {
+	return disasm.Loops(lines, func(call disasm.Step) bool {
+		stub := strings.ToLower(c.Stub(call))
+		return !slices.ContainsFunc(neverReturn, func(part string) bool { return strings.Contains(stub, part) })
+	})
+}
+
+// neverReturn holds parts of the names of the stubs that leave a method for good.
+var neverReturn = []string{"trap", "deopt", "throw", "exception"}
+
+// Stub returns the name of the stub that a direct call goes to, or "" if it goes elsewhere.
+func (c Code) Stub(call disasm.Step) string {
+	if !call.Direct {
+		return ""
+	}
+	if target := c.At(c.Machine.AddressOf(call.Target)); target != recording.None {
+		return c.index.rec.Code[target].Name
+	}
+	return ""
+}
+
+// lookBack is how many ranges that start below an address are tried. Ranges overlap only where an
+// address was reused, or where a blob holds several stubs.
+const lookBack = 64
+
+// At returns the index of the code that lay at an address when c was loaded, or None.
+func (c Code) At(address uint64) int32 {
+	all, sorted := c.index.rec.Code, c.index.byAddress
+	end := sort.Search(len(sorted), func(i int) bool {
+		other := &all[sorted[i]]
+		return cmp.Or(cmp.Compare(other.Process, c.Process), cmp.Compare(other.Address, address)) > 0
+	})
+	for _, i := range slices.Backward(sorted[max(0, end-lookBack):end]) {
+		other := &all[i]
+		// Stubs may be reported after the code that calls them, and are never unloaded.
+		isLive := other.Method == recording.None || other.Loaded <= c.Loaded && (other.Unloaded == 0 || other.Unloaded > c.Loaded)
+		if other.Process == c.Process && address-other.Address < uint64(other.Size) && isLive {
+			return i
+		}
+	}
+	return recording.None
+}
