@@ -55,6 +55,8 @@ type Profile struct {
 	From, To time.Duration
 	// Settled is the part of the sampled time that Filter.AutoFrom left, or 1.
 	Settled float64
+	// Unsettled is set where compilation went on for so long that AutoFrom gave up halfway.
+	Unsettled bool
 	// Event is the event that Samples holds: the filter's, or else CPU time, or else the first.
 	Event recording.Event
 	// Samples is in order of first appearance.

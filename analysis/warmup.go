@@ -46,7 +46,7 @@ func (p *Profile) skipWarmUp() {
 		slices.Sort(l.loads)
 		settled := l.loads[int(settledShare*float64(len(l.loads)))]
 		if middle := (l.first + l.last) / 2; settled > middle {
-			settled = middle
+			settled, p.Unsettled = middle, true
 			p.Notes = append(p.Notes, fmt.Sprintf("Compilation had not settled halfway through process %d, so --from auto left out its first half. Record for longer.", rec.Processes[i].PID))
 		}
 		p.starts[i] = max(p.starts[i], settled)
