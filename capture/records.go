@@ -1,6 +1,8 @@
-// Package capture reads and writes the probe's event log: what code the JVM generated, when, and
+// Package capture reads the probe's event log: what code the JVM generated, when, and
 // from which methods. Start with [Open] for a capture folder, or [NewReader] for one stream.
 package capture
+
+import "jitlens/internal/wire"
 
 // Timestamp is a CLOCK_MONOTONIC reading in nanoseconds.
 type Timestamp uint64
@@ -16,7 +18,7 @@ type (
 type Record interface {
 	// When returns the time at which the probe wrote the record.
 	When() Timestamp
-	kind() kind
+	decode(*wire.Cursor)
 }
 
 // Stamp is the time that every record carries.
@@ -164,3 +166,9 @@ type End struct {
 	// probe stopped early.
 	Reason string
 }
+
+// Reset says that no later record refers to an earlier Class or Method.
+type Reset struct{ Stamp }
+
+// Gap says that code unloaded before Time has been dropped, to keep the capture under its cap.
+type Gap struct{ Stamp }

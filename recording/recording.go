@@ -4,7 +4,7 @@
 // A recording keeps facts: which code a sample hit, and what the JVM said about
 // that code. Readers draw the conclusions. Start with [Open].
 //
-// Tables refer to each other by index. [Open] and [Read] check every index, so
+// Tables refer to each other by index. [Open] and [Parse] check every index, so
 // readers may follow them without checking again.
 package recording
 

@@ -1,0 +1,190 @@
+// Describes each method and class once. It has to happen inside the load event: later the class
+// may be gone, or redefined with other lines.
+#include "probe.h"
+
+struct method_entry {
+    jmethodID method;
+    uint32_t id, class_id;
+};
+
+struct class_entry {
+    uint32_t checked_in; // The last compilation for which it was known to be current.
+    jint redefinitions;
+};
+
+void methods_free(struct methods *m) {
+    free(m->table);
+    m->table = NULL;
+    m->capacity = m->count = 0;
+    m->class_base = m->last_class; // Tags on classes outlive this, and are now stale.
+    m->bytes_since_reset = 0;
+    buffer_free(&m->classes);
+    buffer_free(&m->record);
+    buffer_free(&m->load);
+}
+
+// Starting afresh now and then bounds the tables on both sides, however many classes come and go.
+void methods_begin_compilation(struct session *s) {
+    struct methods *m = &s->methods;
+    m->compilation++;
+    if (m->bytes_since_reset < log_segment_size(s)) return;
+    methods_free(m);
+    log_append(s, RECORD_RESET, monotonic_now(), &m->record);
+}
+
+static void emit(struct session *s, enum record_kind kind) {
+    struct methods *m = &s->methods;
+    log_append(s, kind, monotonic_now(), &m->record);
+    m->bytes_since_reset += m->record.length;
+    m->record.length = 0;
+}
+
+static struct method_entry *slot_of(struct methods *m, jmethodID method) {
+    uint32_t i = (uint32_t)(((uint64_t)(uintptr_t)method * 0x9e3779b97f4a7c15ull) >> 32);
+    for (;; i++) {
+        struct method_entry *entry = &m->table[i & (m->capacity - 1)];
+        if (entry->method == method || !entry->method) return entry;
+    }
+}
+
+static bool make_room(struct methods *m) {
+    if (m->count * 2 < m->capacity) return true;
+    struct method_entry *old = m->table;
+    uint32_t old_capacity = m->capacity, capacity = old ? old_capacity * 2 : 1024;
+    struct method_entry *table = calloc(capacity, sizeof *table);
+    if (!table) return false;
+    m->table = table;
+    m->capacity = capacity;
+    for (uint32_t i = 0; i < old_capacity; i++)
+        if (old[i].method) *slot_of(m, old[i].method) = old[i];
+    free(old);
+    return true;
+}
+
+static struct class_entry *class_of(struct methods *m, uint32_t id) {
+    return id > m->class_base && id <= m->last_class ? (struct class_entry *)m->classes.data + (id - m->class_base - 1) : NULL;
+}
+
+// The JVM counts every agent's redefinitions in the Class object. Reading that spares us
+// ClassFileLoadHook, which slows class loading and makes JDK 25 refuse its AOT cache.
+static jint redefinitions_of(JNIEnv *jni, jclass class) {
+    static jfieldID _Atomic field;
+    static atomic_bool absent;
+    if (!jni || absent) return 0;
+    if (!field) {
+        jclass class_class = (*jni)->GetObjectClass(jni, class);
+        field = (*jni)->GetFieldID(jni, class_class, "classRedefinedCount", "I");
+        if (!field) (*jni)->ExceptionClear(jni);
+        (*jni)->DeleteLocalRef(jni, class_class);
+        absent = !field;
+    }
+    return field ? (*jni)->GetIntField(jni, class, field) : 0;
+}
+
+// Puts a JVMTI string, or nothing if the call that allocates it failed.
+static void put_result(struct session *s, jvmtiError error, char **text) {
+    put_text(&s->methods.record, error ? NULL : *text);
+    if (!error) jvmti_free(s->jvmti, *text);
+}
+
+static void put_constant_pool(struct session *s, jclass class) {
+    jvmtiEnv *jvmti = s->jvmti;
+    struct buffer *b = &s->methods.record;
+    jint count, size;
+    unsigned char *pool;
+    if ((*jvmti)->GetConstantPool(jvmti, class, &count, &size, &pool) != JVMTI_ERROR_NONE) {
+        put_uint(b, 0);
+        return;
+    }
+    uint8_t big_endian_count[2] = {(uint8_t)(count >> 8), (uint8_t)count};
+    put_uint(b, sizeof big_endian_count + (size_t)size);
+    put_bytes(b, big_endian_count, sizeof big_endian_count);
+    put_bytes(b, pool, (size_t)size);
+    jvmti_free(jvmti, pool);
+}
+
+static uint32_t describe_class(struct session *s, jclass class, jint redefinitions) {
+    jvmtiEnv *jvmti = s->jvmti;
+    struct methods *m = &s->methods;
+    struct class_entry entry = {m->compilation, redefinitions};
+    put_bytes(&m->classes, &entry, sizeof entry);
+    if (m->classes.failed) return 0;
+    char *text = NULL;
+    put_uint(&m->record, ++m->last_class);
+    put_result(s, (*jvmti)->GetClassSignature(jvmti, class, &text, NULL), &text);
+    put_result(s, (*jvmti)->GetSourceFileName(jvmti, class, &text), &text);
+    put_result(s, (*jvmti)->GetSourceDebugExtension(jvmti, class, &text), &text);
+    put_constant_pool(s, class);
+    emit(s, RECORD_CLASS);
+    (*jvmti)->SetTag(jvmti, class, m->last_class);
+    return m->last_class;
+}
+
+// Returns the id of the current version of the method's class, or 0 if the class is gone.
+static uint32_t current_class(struct session *s, JNIEnv *jni, jmethodID method, uint32_t known) {
+    jvmtiEnv *jvmti = s->jvmti;
+    jclass class;
+    if ((*jvmti)->GetMethodDeclaringClass(jvmti, method, &class) != JVMTI_ERROR_NONE || !class) return 0;
+    jint redefinitions = redefinitions_of(jni, class);
+    struct class_entry *entry = class_of(&s->methods, known);
+    jlong tag;
+    if ((!entry || entry->redefinitions != redefinitions) && (*jvmti)->GetTag(jvmti, class, &tag) == JVMTI_ERROR_NONE) {
+        known = (uint32_t)tag;
+        entry = class_of(&s->methods, known);
+    }
+    if (entry && entry->redefinitions == redefinitions) entry->checked_in = s->methods.compilation;
+    else known = describe_class(s, class, redefinitions);
+    if (jni) (*jni)->DeleteLocalRef(jni, class);
+    return known;
+}
+
+static void put_lines_and_bytecode(struct session *s, jmethodID method) {
+    jvmtiEnv *jvmti = s->jvmti;
+    struct buffer *b = &s->methods.record;
+    jint count = 0;
+    jvmtiLineNumberEntry *lines = NULL;
+    if ((*jvmti)->GetLineNumberTable(jvmti, method, &count, &lines) != JVMTI_ERROR_NONE) count = 0, lines = NULL;
+    put_uint(b, (uint64_t)count);
+    for (jint i = 0; i < count; i++) {
+        put_uint(b, (uint64_t)lines[i].start_location);
+        put_uint(b, (uint64_t)lines[i].line_number);
+    }
+    jvmti_free(jvmti, lines);
+    unsigned char *bytecode = NULL;
+    if ((*jvmti)->GetBytecodes(jvmti, method, &count, &bytecode) != JVMTI_ERROR_NONE) count = 0, bytecode = NULL;
+    put_blob(b, bytecode, (size_t)count);
+    jvmti_free(jvmti, bytecode);
+}
+
+static uint32_t describe_method(struct session *s, jmethodID method, uint32_t class_id) {
+    jvmtiEnv *jvmti = s->jvmti;
+    struct methods *m = &s->methods;
+    char *name, *descriptor;
+    if ((*jvmti)->GetMethodName(jvmti, method, &name, &descriptor, NULL) != JVMTI_ERROR_NONE) return 0;
+    jint modifiers;
+    if ((*jvmti)->GetMethodModifiers(jvmti, method, &modifiers) != JVMTI_ERROR_NONE) modifiers = 0;
+    put_uint(&m->record, ++m->last_method);
+    put_uint(&m->record, class_id);
+    put_result(s, JVMTI_ERROR_NONE, &name);
+    put_result(s, JVMTI_ERROR_NONE, &descriptor);
+    put_uint(&m->record, (uint16_t)modifiers);
+    put_lines_and_bytecode(s, method);
+    emit(s, RECORD_METHOD);
+    return m->last_method;
+}
+
+uint32_t methods_id(struct session *s, JNIEnv *jni, jmethodID method) {
+    struct methods *m = &s->methods;
+    if (!method || !make_room(m)) return 0;
+    struct method_entry *entry = slot_of(m, method);
+    struct class_entry *class = class_of(m, entry->class_id);
+    if (class && class->checked_in == m->compilation) return entry->id;
+
+    uint32_t class_id = current_class(s, jni, method, entry->class_id);
+    if (class_id == 0) return 0;
+    if (class_id != entry->class_id) {
+        m->count += !entry->method;
+        *entry = (struct method_entry){method, describe_method(s, method, class_id), class_id};
+    }
+    return entry->id;
+}

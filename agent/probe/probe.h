@@ -1,0 +1,172 @@
+// The probe copies JVMTI events out of the JVM and carries out jitlens's commands.
+// docs/formats.md describes the records and messages that it writes.
+#pragma once
+
+#define _GNU_SOURCE
+#include <errno.h>
+#include <jvmti.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "buffer.h"
+
+#define MILLISECOND 1000000ull
+#define SECOND (1000 * MILLISECOND)
+#define MAX_SESSIONS 8
+
+struct options {
+    char dir[PATH_MAX];
+    char connect[108]; // The size of sun_path.
+    uint64_t cap;
+    bool perf, force, unfold, oprofile;
+};
+
+// A log takes records from any thread, and writes them to segment files or to a socket.
+struct log {
+    pthread_mutex_t lock; // Guards pending. Never held across I/O or a call into the JVM.
+    struct buffer pending;
+    atomic_bool open;
+    const char *_Atomic failure;
+
+    pthread_mutex_t flush_lock; // Guards the rest.
+    struct buffer outgoing;
+    size_t sent;
+    int fd;
+    uint32_t segment;
+    uint64_t segment_bytes;
+};
+
+// What the log has already said about methods and classes.
+struct methods {
+    pthread_mutex_t lock; // Held while a compilation is described, across calls into the JVM.
+    struct method_entry *table;
+    uint32_t capacity, count;
+    struct buffer classes; // A class_entry for each id above class_base.
+    uint32_t last_method, last_class, class_base;
+    uint32_t compilation;
+    uint64_t bytes_since_reset;
+    struct buffer record, load;
+};
+
+enum phase { PHASE_STARTING, PHASE_LIVE, PHASE_DEAD };
+
+// A session is one load of the probe: one JVMTI environment, one log and one connection.
+// Sessions are reused and never freed, so an event that is still in flight stays harmless.
+struct session {
+    atomic_bool in_use;
+    jvmtiEnv *_Atomic jvmti;
+    struct options options;
+    bool attached;
+    _Atomic enum phase phase;
+    int wake;              // An eventfd that rouses the session's thread.
+    int control;           // The connection, or -1.
+    atomic_bool peer_gone; // Nobody is left to wait for.
+    atomic_bool exiting;
+    JNIEnv *jni; // Set while the session's thread is attached to the JVM.
+
+    int folder, jitdump; // Only with the perf option, else -1.
+    void *marker;
+
+    atomic_uint compile_events; // Odd while a compilation is being described.
+    pthread_t replayer;
+    atomic_bool replaying;
+
+    struct log log;
+    struct methods methods;
+};
+
+// JVMTI's callbacks carry no context, so this one global leads to everything.
+extern struct probe {
+    JavaVM *vm;
+    struct session sessions[MAX_SESSIONS];
+} probe;
+
+// probe.c
+uint64_t monotonic_now(void);
+__attribute__((format(printf, 1, 2))) void warn(const char *format, ...);
+struct session *session_of(jvmtiEnv *jvmti);
+void close_fd(int *fd);
+void jvmti_free(jvmtiEnv *jvmti, void *memory);
+
+// options.c
+bool options_parse(struct options *options, const char *text);
+
+// log.c. The numbers are those of capture/codec.go.
+enum record_kind {
+    RECORD_PROCESS = 1,
+    RECORD_LAYOUT,
+    RECORD_STARTED,
+    RECORD_CLASS,
+    RECORD_METHOD,
+    RECORD_LOAD,
+    RECORD_UNLOAD,
+    RECORD_STUB,
+    RECORD_THREAD,
+    RECORD_CLOCK_MARK,
+    RECORD_END,
+    RECORD_RESET,
+};
+bool log_open(struct session *s, int socket);
+void log_append(struct session *s, enum record_kind kind, uint64_t time, const struct buffer *payload);
+// Appends, frees payload, and leaves the writing to the session's thread.
+void log_post(struct session *s, enum record_kind kind, struct buffer *payload);
+// Writes what it can without waiting for the reader, and returns the number of bytes left.
+size_t log_flush(struct session *s);
+// Waits for the reader until at most backlog bytes are left, or until the deadline.
+void log_drain(struct session *s, size_t backlog, uint64_t deadline);
+void log_fail(struct session *s, const char *reason);
+void log_end(struct session *s);
+void log_close(struct session *s);
+uint64_t log_segment_size(const struct session *s);
+
+// events.c
+bool events_enable(struct session *s);
+void events_disable(struct session *s);
+void events_catch_up(struct session *s, JNIEnv *jni);
+
+// methods.c. All need methods.lock.
+void methods_begin_compilation(struct session *s);
+uint32_t methods_id(struct session *s, JNIEnv *jni, jmethodID method);
+void methods_free(struct methods *m);
+
+// threads.c
+void JNICALL threads_name_current(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread);
+void threads_name_all(struct session *s, JNIEnv *jni);
+
+// vmstructs.c
+void vmstructs_load(void);
+intptr_t vmstructs_offset(const char *type, const char *field); // -1 if absent.
+void vmstructs_log_layout(struct session *s);
+void vmstructs_log_started(struct session *s);
+void vmstructs_put_blob(struct buffer *b, const void *code, bool is_method);
+
+// folder.c
+bool folder_exists_already(void);
+bool folder_create(struct session *s);
+void folder_mark_clock(struct session *s, unsigned sequence);
+void folder_close(struct session *s);
+
+// companion.c
+int companion_start(void);
+
+// control.c. The numbers are those of agent/conn_linux.go.
+enum command { COMMAND_SYNC = 1 };
+#define MAX_PASSED_FDS 4
+struct reply {
+    struct buffer payload;
+    int fds[MAX_PASSED_FDS]; // Closed once they are sent.
+    int fd_count;
+};
+int control_connect(const char *path);
+bool control_hello(struct session *s, int events);
+void control_announce_exit(struct session *s);
+bool control_serve(struct session *s);
+
+// session.c
+bool session_start_thread(struct session *s);
+void session_wake(struct session *s);
+// Attaches the session's own thread to the JVM until the current command ends. NULL if the JVM is not live.
+JNIEnv *session_jni(struct session *s);
+void session_release(struct session *s);

@@ -1,0 +1,39 @@
+package collect
+
+import "jitlens/symbolize"
+
+// Process is a profiled process. It outlives any one Builder, and each reads its names at Finish.
+type Process struct {
+	PID  int32
+	Name string
+	// Profiler marks jitlens's own companion.
+	Profiler bool
+	// Code is nil unless something is known of the process's generated code.
+	Code *symbolize.CodeMap
+
+	threads map[int32]*Thread
+}
+
+// Thread is a thread of a Process.
+type Thread struct {
+	Process *Process
+	TID     int32
+	// JavaName is preferred to KernelName, which is cut at 15 bytes.
+	JavaName, KernelName string
+}
+
+// Thread returns the thread that has an id now.
+func (p *Process) Thread(tid int32) *Thread {
+	thread := p.threads[tid]
+	if thread == nil {
+		if p.threads == nil {
+			p.threads = map[int32]*Thread{}
+		}
+		thread = &Thread{Process: p, TID: tid}
+		p.threads[tid] = thread
+	}
+	return thread
+}
+
+// EndThread frees an id for a new thread.
+func (p *Process) EndThread(tid int32) { delete(p.threads, tid) }

@@ -1,0 +1,125 @@
+// Package hotspot gives meaning to HotSpot's own structures, from the offsets that the running
+// JVM publishes in vmStructs. It is the one place that knows how JDKs differ.
+package hotspot
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"jitlens/capture"
+)
+
+// Layout describes one JVM's structures. A nil *Layout is a JVM without vmStructs, and knows nothing.
+type Layout struct {
+	// WordSize is 4 or 8.
+	WordSize int
+
+	fields    map[string]capture.Field
+	sizes     map[string]int64
+	constants map[string]int64
+	statics   map[uint64]uint64
+	blob      blobFields
+}
+
+// NewLayout indexes a capture's vmStructs.
+func NewLayout(record *capture.Layout, wordSize int) *Layout {
+	l := &Layout{
+		WordSize:  wordSize,
+		fields:    make(map[string]capture.Field, len(record.Fields)),
+		sizes:     record.Sizes,
+		constants: record.Constants,
+	}
+	for _, field := range record.Fields {
+		l.fields[field.Type+"::"+field.Name] = field
+	}
+	l.blob = findBlobFields(l)
+	return l
+}
+
+// Start adds the values that static fields had once the JVM was up.
+func (l *Layout) Start(record *capture.Started) {
+	if l != nil {
+		l.statics = record.Statics
+	}
+}
+
+// Field is where a field lies in its structure. The zero Field is one that this JVM lacks.
+type Field struct {
+	// Offset is the address of a static field.
+	Offset uint64
+	Size   int
+	signed bool
+}
+
+// Field returns the first of some fields, each given as Type::name, that this JVM has.
+func (l *Layout) Field(names ...string) Field {
+	if l == nil {
+		return Field{}
+	}
+	for _, name := range names {
+		if field, ok := l.fields[name]; ok {
+			size, signed := l.width(field.CType)
+			return Field{field.Offset, size, signed}
+		}
+	}
+	return Field{}
+}
+
+func (l *Layout) width(cType string) (size int, signed bool) {
+	cType = strings.TrimPrefix(strings.TrimPrefix(cType, "const "), "volatile ")
+	switch cType {
+	case "int", "jint", "int32_t":
+		return 4, true
+	case "short", "int16_t":
+		return 2, true
+	case "uint16_t":
+		return 2, false
+	case "uint8_t", "signed char":
+		return 1, false
+	}
+	if size := l.sizes[cType]; size > 0 && size <= 8 {
+		return int(size), false
+	}
+	return l.WordSize, false
+}
+
+// Exists reports whether the JVM has the field.
+func (f Field) Exists() bool { return f.Size > 0 }
+
+// Read returns the field's value in a copy of its structure, or 0 if it is not there.
+func (f Field) Read(structure []byte) int64 {
+	if f.Size <= 0 || f.Size > 8 || f.Offset > uint64(len(structure)) || f.Size > len(structure)-int(f.Offset) {
+		return 0
+	}
+	var word [8]byte
+	copy(word[:f.Size], structure[f.Offset:])
+	value := int64(binary.LittleEndian.Uint64(word[:]))
+	if unused := 64 - 8*f.Size; f.signed {
+		value = value << unused >> unused
+	}
+	return value
+}
+
+// Static returns the word that a static field held once the JVM was up, or 0.
+func (l *Layout) Static(name string) uint64 {
+	if field := l.Field(name); field.Exists() {
+		return l.statics[field.Offset]
+	}
+	return 0
+}
+
+// SizeOf returns the size of a type, or 0.
+func (l *Layout) SizeOf(cType string) int {
+	if l == nil {
+		return 0
+	}
+	return int(l.sizes[cType])
+}
+
+// Constant returns one of the JVM's named constants.
+func (l *Layout) Constant(name string) (value int64, ok bool) {
+	if l != nil {
+		value, ok = l.constants[name]
+	}
+	return value, ok
+}
