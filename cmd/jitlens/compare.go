@@ -1,0 +1,96 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"jitlens/analysis"
+	"jitlens/internal/regress"
+	"jitlens/internal/runs"
+)
+
+func init() { commands = append(commands, newCompareCommand) }
+
+const regressionStatus = exitStatus(1)
+
+// compareRequest is the command line of compare.
+type compareRequest struct {
+	base, next []string
+	ops        string
+	filters    analysis.Options
+	opts       regress.Options
+}
+
+func newCompareCommand() *cobra.Command {
+	var request compareRequest
+	var asJSON, asMarkdown bool
+	cmd := &cobra.Command{
+		Use:     "compare --base GLOB --new GLOB",
+		Short:   "Say which method and line got slower, and whether the JIT is why",
+		Long:    "Say which method and line got slower, and whether the JIT is why.\nThe exit status is 0 for no regression, 1 for a regression and 2 for an error.",
+		Example: "  jitlens compare --base 'base-*.jlr' --new 'new-*.jlr'",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("%q belongs to no side; quote each glob, as in --base 'base-*.jlr', so that the shell leaves it alone", args[0])
+			}
+			if len(request.base) == 0 || len(request.next) == 0 {
+				return errors.New("compare needs both --base and --new, as in --base 'base-*.jlr' --new 'new-*.jlr'")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			result, err := request.compare()
+			if err != nil {
+				return err
+			}
+			switch out := cmd.OutOrStdout(); {
+			case asJSON:
+				err = writeJSON(out, result)
+			case asMarkdown:
+				err = result.WriteMarkdown(out)
+			default:
+				err = result.WriteText(out)
+			}
+			if err == nil && result.Verdict == regress.Regression {
+				return regressionStatus
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&request.base, "base", nil, "the runs before the change: a `glob`, file or folder (may be repeated)")
+	flags.StringArrayVar(&request.next, "new", nil, "the runs after the change: a `glob`, file or folder (may be repeated)")
+	flags.StringVar(&request.ops, "ops", "", "divide by this `count` of operations: N, BASE,NEW, one for each run, or files for NAME.ops")
+	flags.Float64Var(&request.opts.Threshold, "threshold", regress.DefaultThreshold, "the least growth of a method that counts, in `percent`")
+	flags.Float64Var(&request.opts.MinImpact, "min-impact", regress.DefaultMinImpact, "the least growth that counts, in `percent` of the whole program")
+	flags.BoolVar(&asJSON, "json", false, "write JSON")
+	flags.BoolVar(&asMarkdown, "markdown", false, "write Markdown for a pull request")
+	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
+	request.filters.AutoFrom = true
+	addFilterFlags(cmd, &request.filters)
+	return cmd
+}
+
+func (r compareRequest) compare() (*regress.Result, error) {
+	basePaths, err := runs.Expand(r.base)
+	if err != nil {
+		return nil, fmt.Errorf("--base: %w", err)
+	}
+	newPaths, err := runs.Expand(r.next)
+	if err != nil {
+		return nil, fmt.Errorf("--new: %w", err)
+	}
+	r.opts.Focus, r.opts.Ignore, r.filters.Focus, r.filters.Ignore = r.filters.Focus, r.filters.Ignore, "", ""
+	all, err := runs.Open(slices.Concat(basePaths, newPaths), r.filters)
+	if err != nil {
+		return nil, err
+	}
+	base, next := all[:len(basePaths)], all[len(basePaths):]
+	if err := runs.CountOps(r.ops, base, next); err != nil {
+		return nil, err
+	}
+	return regress.Compare(base, next, r.opts)
+}

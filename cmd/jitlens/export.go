@@ -1,0 +1,146 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"jitlens/analysis"
+	"jitlens/internal/dashboard"
+	"jitlens/internal/report"
+	"jitlens/internal/runs"
+	"jitlens/internal/safefile"
+	"jitlens/pprofexport"
+)
+
+func init() { commands = append(commands, newExportCommand) }
+
+// exportRequest is the command line of export.
+type exportRequest struct {
+	files   []string
+	filters analysis.Options
+	// ops and top are for the dashboard formats.
+	ops string
+	top int
+}
+
+func (r exportRequest) open() ([]*runs.Run, error) {
+	paths, err := runs.Expand(r.files)
+	if err != nil {
+		return nil, err
+	}
+	return runs.Open(paths, r.filters)
+}
+
+// exportFormat is one value of --format.
+type exportFormat struct {
+	// binary output is not written to a terminal.
+	binary bool
+	// read takes in the request's files, so that bad input is refused before any output, and
+	// returns what writes them out.
+	read func(exportRequest) (write func(io.Writer) error, err error)
+}
+
+var exportFormats = map[string]exportFormat{
+	"pprof": {binary: true, read: fromProfile(func(w io.Writer, p *analysis.Profile) error {
+		return pprofexport.Write(w, p, pprofexport.Options{})
+	})},
+	"folded":           {read: fromProfile(report.WriteFolded)},
+	"benchfmt":         {read: fromSeries((*dashboard.Feed).WriteBenchfmt)},
+	"github-benchmark": {read: fromSeries((*dashboard.Feed).WriteGitHub)},
+	"bencher":          {read: fromSeries((*dashboard.Feed).WriteBencher)},
+}
+
+// fromSeries makes a dashboard format, in which each recording is one run.
+func fromSeries(write func(*dashboard.Feed, io.Writer) error) func(exportRequest) (func(io.Writer) error, error) {
+	return func(request exportRequest) (func(io.Writer) error, error) {
+		opened, err := request.open()
+		if err != nil {
+			return nil, err
+		}
+		if err := runs.CountOps(request.ops, opened); err != nil {
+			return nil, err
+		}
+		feed, err := dashboard.New(opened, request.top)
+		return func(w io.Writer) error { return write(feed, w) }, err
+	}
+}
+
+// fromProfile makes a format of one profile, to which several recordings are merged.
+func fromProfile(write func(io.Writer, *analysis.Profile) error) func(exportRequest) (func(io.Writer) error, error) {
+	return func(request exportRequest) (func(io.Writer) error, error) {
+		opened, err := request.open()
+		if err != nil {
+			return nil, err
+		}
+		var profiles []*analysis.Profile
+		for _, run := range opened {
+			profiles = append(profiles, run.Profile)
+		}
+		p, err := analysis.Merge(profiles)
+		return func(w io.Writer) error { return write(w, p) }, err
+	}
+}
+
+func newExportCommand() *cobra.Command {
+	var request exportRequest
+	var name, output string
+	formats := strings.Join(slices.Sorted(maps.Keys(exportFormats)), ", ")
+	cmd := &cobra.Command{
+		Use:     "export FILE... --format FORMAT",
+		Short:   "Convert recordings or a capture for other tools",
+		Example: "  jitlens export jitlens.jlr --format pprof --from auto -o steady.pb.gz\n  jitlens export jitlens.jlr --format folded | flamegraph.pl >cpu.svg",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			format, known := exportFormats[strings.ToLower(name)]
+			switch {
+			case len(args) == 0:
+				return errors.New("export needs a file, such as jitlens.jlr")
+			case name == "":
+				return fmt.Errorf("export needs --format, which is one of %s", formats)
+			case !known:
+				return fmt.Errorf("there is no format %q; use one of %s", name, formats)
+			case output == "-" && format.binary && term.IsTerminal(int(os.Stdout.Fd())):
+				return fmt.Errorf("%s is a binary format; name a file with -o", name)
+			}
+			if err := refuseOverwrite(output, args); err != nil {
+				return err
+			}
+			request.files = args
+			write, err := format.read(request)
+			if err != nil {
+				return err
+			}
+			if output == "-" {
+				return write(cmd.OutOrStdout())
+			}
+			return safefile.Write(output, write)
+		},
+	}
+	cmd.Flags().StringVarP(&name, "format", "f", "", "one of "+formats)
+	cmd.Flags().StringVarP(&output, "output", "o", "-", "write to this `file` rather than stdout")
+	cmd.Flags().StringVar(&request.ops, "ops", "", "for dashboards, divide by this `count` of operations: N, one for each run, or files for NAME.ops")
+	cmd.Flags().IntVar(&request.top, "top", 20, "for dashboards, the number of hot methods, or 0 for all")
+	addFilterFlags(cmd, &request.filters)
+	return cmd
+}
+
+// refuseOverwrite keeps an output from replacing what it is made from.
+func refuseOverwrite(output string, inputs []string) error {
+	target, err := os.Stat(output)
+	if err != nil {
+		return nil
+	}
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
+			return fmt.Errorf("the output %s is also an input; choose another name", output)
+		}
+	}
+	return nil
+}

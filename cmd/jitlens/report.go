@@ -1,0 +1,65 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"jitlens/analysis"
+	"jitlens/internal/report"
+)
+
+func init() { commands = append(commands, newReportCommand) }
+
+func newReportCommand() *cobra.Command {
+	var (
+		filters analysis.Options
+		opts    report.Options
+		top     int
+		asJSON  bool
+	)
+	cmd := &cobra.Command{
+		Use:     "report REC",
+		Short:   "Show the hot methods or lines of a recording, and the account of its samples",
+		Example: "  jitlens report jitlens.jlr --lines --from auto\n  jitlens report jitlens.jlr --app com.acme",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("report takes one recording, such as jitlens.jlr")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			p, err := openProfile(args[0], filters)
+			if err != nil {
+				return err
+			}
+			r, err := report.New(p, opts)
+			if err != nil {
+				return err
+			}
+			if top > 0 && (!asJSON || cmd.Flags().Changed("top")) {
+				r.Cut(top)
+			}
+			if asJSON {
+				return writeJSON(cmd.OutOrStdout(), r)
+			}
+			return r.WriteText(cmd.OutOrStdout())
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&opts.Lines, "lines", false, "show source lines rather than methods")
+	flags.StringSliceVar(&opts.App, "app", nil, "charge each sample to its deepest line in this `package` (may be repeated)")
+	flags.BoolVar(&opts.ByTotal, "total", false, "sort by total cost rather than self cost")
+	flags.IntVar(&top, "top", 30, "show this many rows, or all for 0; JSON has all unless this is given")
+	flags.BoolVar(&asJSON, "json", false, "write JSON")
+	addFilterFlags(cmd, &filters)
+	return cmd
+}
+
+func writeJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}

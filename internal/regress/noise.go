@@ -1,0 +1,147 @@
+package regress
+
+import (
+	"math"
+	"slices"
+
+	"github.com/aclements/go-moremath/stats"
+	"golang.org/x/perf/benchmath"
+)
+
+const (
+	// falseAlarms is the chance that a comparison of the same code finds anything, by the model.
+	falseAlarms = 0.02
+	// priorFreedom is how many runs' worth of trust goes to the variation typical of all methods,
+	// against a method's own. A few runs alone tell a variance very poorly.
+	priorFreedom = 6
+	// blindVariation is the standard deviation of a log cost that is assumed where single runs
+	// cannot tell. It fades as runs are added.
+	blindVariation = 0.2
+)
+
+// estimate is the change in one cost, against a yardstick.
+type estimate struct {
+	// logGrowth has the standard error logError.
+	logGrowth, logError float64
+	// impact and its standard error are in percent of the base.
+	impact, impactError float64
+	// excess is the variance between runs that sampling does not explain, and sampling the rest.
+	excess, sampling float64
+	// score is the Poisson deviance of the pooled samples, signed. Of nested subjects that all
+	// hold some growth, it is highest for the one that holds most of it and least else.
+	score  float64
+	ratios [2][]float64
+	t      stats.TDist
+}
+
+func (c *comparison) freedom() float64 { return float64(len(c.views) - 2) }
+
+// toPercent returns the factor from a ratio to a yardstick to a percentage of the base.
+func (c *comparison) toPercent(yardstick amounts) float64 { return c.share(yardstick, 0).Percent }
+
+// estimate compares the two sides of cost, divided by yardstick in each run.
+func (c *comparison) estimate(cost, yardstick amounts) estimate {
+	e := estimate{t: stats.TDist{V: c.freedom() + priorFreedom}}
+	yardstick = slices.Clone(yardstick)
+	for i, v := range c.views {
+		if whole := amountOf(v.application.Total); yardstick[i].weight <= 0 {
+			yardstick[i] = amount{0.5, 0.5 * whole.weight / whole.count}
+		}
+	}
+	// Half a sample keeps the logarithm of nothing finite.
+	half := 0.5 * float64(len(c.views)) / (c.pooled(yardstick, 0).count + c.pooled(yardstick, 1).count)
+	var logMeans, means, samplings, variances [2]float64
+	var squares float64
+	for side, views := range c.sides {
+		n := float64(len(views))
+		logs := make([]float64, len(views))
+		for i, v := range views {
+			ratio := cost[v.index].weight / yardstick[v.index].weight
+			e.ratios[side], logs[i] = append(e.ratios[side], ratio), math.Log(ratio+half)
+		}
+		means[side], logMeans[side] = stats.Mean(e.ratios[side]), stats.Mean(logs)
+		for _, v := range views {
+			samplings[side] += 1 / ((means[side] + half) * yardstick[v.index].count) / n
+			if c.steady != nil {
+				samplings[side] += 1 / yardstick[v.index].count / n
+			}
+		}
+		e.sampling += samplings[side] * n / float64(len(c.views))
+		if n > 1 {
+			squares += stats.Variance(logs) * (n - 1)
+			variances[side] = stats.Variance(e.ratios[side])
+		}
+	}
+	if c.freedom() > 0 {
+		e.excess = squares/c.freedom() - e.sampling
+	}
+	between := max(0, (priorFreedom*c.variation+c.freedom()*e.excess)/(priorFreedom+c.freedom()))
+	for side, views := range c.sides {
+		n := float64(len(views))
+		e.logError += (samplings[side] + between) / n
+		e.impactError += max(variances[side], math.Pow(means[side]+half, 2)*(samplings[side]+between)) / n
+	}
+	scale := c.toPercent(yardstick)
+	e.logGrowth, e.logError = logMeans[1]-logMeans[0], math.Sqrt(e.logError)
+	e.impact, e.impactError = scale*(means[1]-means[0]), scale*math.Sqrt(e.impactError)
+	e.score = deviance(means[0], c.pooled(yardstick, 0).count, means[1], c.pooled(yardstick, 1).count)
+	return e
+}
+
+func deviance(baseRate, baseExposure, newRate, newExposure float64) float64 {
+	common := (baseRate*baseExposure + newRate*newExposure) / (baseExposure + newExposure)
+	term := func(rate, exposure float64) float64 {
+		if rate == 0 {
+			return 0
+		}
+		return 2 * rate * exposure * math.Log(rate/common)
+	}
+	return math.Copysign(term(baseRate, baseExposure)+term(newRate, newExposure), newRate-baseRate)
+}
+
+// learnVariation sets the typical variation from those functions whose samples are enough to show it.
+func (c *comparison) learnVariation(estimates []estimate) {
+	var sum, weights float64
+	for _, e := range estimates {
+		// The cap keeps one method that the JIT compiles in two ways from blinding all the others.
+		weight := 1 / math.Pow(e.sampling+0.05*0.05, 2)
+		sum += weight * min(e.excess, 4*(e.sampling+0.05*0.05))
+		weights += weight
+	}
+	c.variation = math.Pow(blindVariation/(1+c.freedom()), 2)
+	if weights > 0 {
+		c.variation = max(c.variation, sum/weights)
+	}
+}
+
+// p is the chance of at least this much growth from noise alone.
+func (e estimate) p() float64 { return e.t.CDF(-e.logGrowth / e.logError) }
+
+// margin is the half-width of a 95% interval, in standard errors.
+func (e estimate) margin() float64 { return stats.InvCDF(e.t)(0.975) }
+
+func percentOf(logGrowth float64) float64 { return 100 * math.Expm1(logGrowth) }
+
+func (e estimate) growth() *Interval {
+	margin := e.margin() * e.logError
+	return &Interval{percentOf(e.logGrowth), percentOf(e.logGrowth - margin), percentOf(e.logGrowth + margin)}
+}
+
+func (e estimate) impactInterval() Interval {
+	margin := e.margin() * e.impactError
+	return Interval{e.impact, e.impact - margin, e.impact + margin}
+}
+
+// ranksAgree reports whether the runs differ by rank too, which one freak run cannot bring about.
+// With too few runs for that test, the sides must not overlap.
+func (e estimate) ranksAgree() bool {
+	base, next := e.ratios[0], e.ratios[1]
+	if slices.Min(next) > slices.Max(base) || slices.Max(next) < slices.Min(base) {
+		return true
+	}
+	sample := func(values []float64) *benchmath.Sample {
+		return benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds)
+	}
+	// This p-value is two-sided.
+	return benchmath.AssumeNothing.Compare(sample(base), sample(next)).P <= 2*benchmath.DefaultThresholds.CompareAlpha
+}

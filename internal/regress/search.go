@@ -1,0 +1,293 @@
+package regress
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/aclements/go-moremath/stats"
+
+	"jitlens/analysis"
+)
+
+const (
+	// maxChanges bounds a search. Past it, nobody reads on.
+	maxChanges = 20
+	// leastTested is the share, in percent, under which nothing is tested whatever MinImpact is.
+	leastTested = 0.1
+	// largeShare caps the part of falseAlarms that a subject gets, which otherwise follows its share.
+	largeShare = 10
+	// absentSamples is how few samples a whole side has of code that it does not really run.
+	absentSamples = 3
+)
+
+// search finds the subjects that grew, one at a time.
+type search struct {
+	*comparison
+	causes []cause
+	blamed map[Cause]bool
+	// left holds each run's samples that no change has taken yet, and tables their costs.
+	left   []*analysis.Profile
+	tables []*table
+	// weights is the sum of the weights of all tests, and methods the number of functions tested.
+	weights float64
+	methods int
+}
+
+// candidate is a subject with its test.
+type candidate struct {
+	subject
+	estimate
+	costs, yardstick amounts
+}
+
+func newSearch(c *comparison, causes []cause) *search {
+	s := &search{comparison: c, causes: causes, blamed: map[Cause]bool{}}
+	s.setLeft(each(c.views, func(v *view) *analysis.Profile { return v.tested }))
+	// A chain of callers with the same samples is one test.
+	tests := map[[2]amount]bool{}
+	for _, subject := range s.subjects() {
+		if subject.kind == Total {
+			s.methods++
+		}
+		costs := column(s.tables, subject)
+		if key := [2]amount{c.pooled(costs, 0), c.pooled(costs, 1)}; !tests[key] {
+			tests[key] = true
+			s.weights += s.weight(costs)
+		}
+	}
+	return s
+}
+
+func (s *search) setLeft(left []*analysis.Profile) {
+	s.left = left
+	s.tables = each(s.views, func(v *view) *table {
+		if left[v.index] == v.application {
+			return s.whole[v.index]
+		}
+		return s.measure(v, left[v.index])
+	})
+}
+
+func (s *search) subjects() []subject {
+	return s.hotSubjects(s.tables, max(s.opts.MinImpact, leastTested))
+}
+
+func (s *search) weight(costs amounts) float64 {
+	return min(largeShare, (s.share(costs, 0).Percent+s.share(costs, 1).Percent)/2)
+}
+
+// adjusted returns a candidate's p-value after a weighted Bonferroni correction.
+func (s *search) adjusted(c candidate) float64 {
+	return min(1, c.p()*max(1, s.weights/s.weight(c.costs)))
+}
+
+func (s *search) detectable() float64 {
+	tenth := make(amounts, len(s.views)).plus(0.1, s.wholes())
+	e := s.estimate(tenth, s.yardstick)
+	typical := math.Sqrt((e.sampling + s.variation) * (1/float64(len(s.sides[0])) + 1/float64(len(s.sides[1]))))
+	quantile := stats.InvCDF(e.t)
+	return max(s.opts.Threshold, percentOf(typical*(quantile(1-falseAlarms/max(1, s.weights/largeShare))+quantile(0.9))))
+}
+
+func (s *search) significant(c candidate) bool {
+	return c.impact >= s.opts.MinImpact && c.logGrowth > 0 && percentOf(c.logGrowth) >= s.opts.Threshold &&
+		s.adjusted(c) <= falseAlarms && c.ranksAgree()
+}
+
+// candidates tests every hot subject against the part of the yardstick that lies outside it.
+func (s *search) candidates() []candidate {
+	overlaps := each(s.views, func(v *view) *table { return s.measure(v, s.left[v.index].Select(s.isSteady(v))) })
+	var candidates []candidate
+	for _, subject := range s.subjects() {
+		overlap := column(overlaps, subject)
+		// A subject that holds most of the yardstick has nothing to be measured against.
+		if s.pooled(overlap, 0).weight > 0.75*s.pooled(s.yardstick, 0).weight {
+			continue
+		}
+		c := candidate{subject: subject, costs: column(s.tables, subject), yardstick: s.yardstick}
+		if s.pooled(overlap, 1).weight <= 0.75*s.pooled(s.yardstick, 1).weight {
+			c.yardstick = s.yardstick.plus(-1, overlap)
+		}
+		c.estimate = s.estimate(c.costs, c.yardstick)
+		candidates = append(candidates, c)
+	}
+	return candidates
+}
+
+func (s *search) run() (regressions, moved []Change) {
+	regressions, moved = []Change{}, []Change{}
+	for range maxChanges {
+		candidates := s.candidates()
+		significant := slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool { return !s.significant(c) })
+		if len(significant) == 0 {
+			break
+		}
+		best := slices.MaxFunc(significant, func(a, b candidate) int { return cmp.Compare(a.score, b.score) })
+		chosen, chain := s.fold(best, candidates)
+		if wider, ok := s.widen(chosen, significant); ok {
+			chosen, chain = wider, nil
+		}
+		found := s.take(chosen)
+		change := s.change(chosen)
+		change.P = min(change.P, s.adjusted(best))
+		taken := found.holds
+		if offset, net, ok := s.offset(found); ok {
+			taken = offset
+			if change.Impact = net.impactInterval(); change.Impact.Low <= 0 || change.Impact.Value < s.opts.MinImpact {
+				moved = append(moved, change)
+				s.setAside(taken)
+				continue
+			}
+		}
+		s.locate(&change, found, chain)
+		s.blame(&change, found)
+		regressions = append(regressions, change)
+		s.setAside(taken)
+	}
+	regressions = append(regressions, s.testGC()...)
+	slices.SortStableFunc(regressions, func(a, b Change) int { return cmp.Compare(b.Impact.Value, a.Impact.Value) })
+	return regressions, moved
+}
+
+// selection is a test of samples for each view.
+type selection []func(analysis.Sample) bool
+
+func (s *search) selected(keep selection) []*analysis.Profile {
+	return each(s.views, func(v *view) *analysis.Profile { return s.left[v.index].Select(keep[v.index]) })
+}
+
+func (s *search) setAside(taken selection) {
+	s.setLeft(each(s.views, func(v *view) *analysis.Profile {
+		return s.left[v.index].Select(func(sample analysis.Sample) bool { return !taken[v.index](sample) })
+	}))
+}
+
+// finding is a candidate with its samples.
+type finding struct {
+	candidate
+	holds   selection
+	samples []*analysis.Profile
+	tables  []*table
+}
+
+func (s *search) take(c candidate) finding {
+	f := finding{candidate: c}
+	f.holds = each(s.views, func(v *view) func(analysis.Sample) bool { return v.holding(c.subject) })
+	f.samples = s.selected(f.holds)
+	f.tables = each(s.views, func(v *view) *table { return s.measure(v, f.samples[v.index]) })
+	return f
+}
+
+// part returns how much of a finding's growth lies in a subject.
+func (s *search) part(f finding, in subject) float64 {
+	return s.estimate(column(f.tables, in), f.yardstick).impact / f.impact
+}
+
+func (f finding) depth(of subject) float64 {
+	var depths, count int64
+	for _, t := range f.tables {
+		depths, count = depths+t.at(of).depths, count+t.at(of).Count
+	}
+	return float64(depths) / float64(max(1, count))
+}
+
+func (s *search) isNew(c candidate) bool {
+	return s.pooled(c.costs, 0).count <= max(absentSamples, s.pooled(c.costs, 1).count/1000)
+}
+
+// fold chooses, among the callers and callees that explain best's growth about as well, the one
+// to report. It also returns the functions below that one which carry the growth in turn.
+func (s *search) fold(best candidate, candidates []candidate) (candidate, []functionID) {
+	const near, same = 0.7, 0.9
+	f := s.take(best)
+	rivals := slices.DeleteFunc(candidates, func(c candidate) bool {
+		return c.subject != best.subject && (c.score < near*best.score || c.p() > falseAlarms || s.part(f, c.subject) < near)
+	})
+	slices.SortStableFunc(rivals, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(f.depth(a.subject), f.depth(b.subject)), cmp.Compare(b.score, a.score))
+	})
+	equal := func(c candidate) bool { return c.score >= same*best.score }
+	chosen := best
+	for _, prefer := range []func(candidate) bool{
+		func(c candidate) bool { return equal(c) && c.kind != Self && s.isNew(c) },
+		func(c candidate) bool { return c.kind == Self },
+		func(c candidate) bool { return equal(c) && s.part(f, selfOf(c.id)) >= 0.25 },
+		equal,
+	} {
+		if i := slices.IndexFunc(rivals, prefer); i >= 0 {
+			chosen, rivals = rivals[i], rivals[i:]
+			break
+		}
+	}
+	var chain []functionID
+	for _, c := range rivals {
+		if chosen.kind != Self && equal(c) && c.id != chosen.id && !slices.Contains(chain, c.id) {
+			chain = append(chain, c.id)
+		}
+	}
+	return chosen, chain
+}
+
+func (s *search) change(c candidate) Change {
+	change := Change{
+		Kind: c.kind, Base: s.share(c.costs, 0), New: s.share(c.costs, 1), Impact: c.impactInterval(), P: s.adjusted(c),
+		Function: GCThreads, SystemName: GCThreads,
+	}
+	if c.id != noFunction {
+		change.Function, change.SystemName = s.functions[c.id].Name, s.functions[c.id].SystemName
+	}
+	if !s.isNew(c) {
+		change.Growth = c.growth()
+	}
+	return change
+}
+
+// GCThreads is the function of a change in the cost of the garbage collector's threads.
+const GCThreads = "[GC threads]"
+
+func (s *search) testGC() []Change {
+	c := candidate{subject: totalOf(noFunction), yardstick: s.yardstick}
+	c.costs = each(s.views, func(v *view) amount { return amountOf(v.gc) })
+	if c.estimate = s.estimate(c.costs, c.yardstick); s.opts.Focus == "" && s.significant(c) {
+		return []Change{s.change(c)}
+	}
+	return nil
+}
+
+// offset looks for cost that shrank beside a finding, as when a method is renamed or split, or the
+// JIT charges the same instructions to a neighbour. It returns the samples and the change of both.
+func (s *search) offset(f finding) (both selection, net estimate, ok bool) {
+	caller := s.mainCaller(f)
+	var vanished []subject
+	for _, other := range s.hotSubjects(s.tables, leastTested) {
+		costs := column(s.tables, other)
+		if other.kind == Call && (other.caller == caller || other.id == f.id) && s.pooled(costs, 1).count <= absentSamples {
+			vanished = append(vanished, other)
+		}
+	}
+	around := []subject{totalOf(f.id)}
+	if caller != noFunction && s.isNew(f.candidate) {
+		around = append(around, totalOf(caller))
+	}
+	if host := s.mainHost(f); host != noFunction {
+		around = append(around, totalOf(host))
+	}
+	for _, neighbours := range []func(*view) func(analysis.Sample) bool{
+		func(v *view) func(analysis.Sample) bool { return v.holding(vanished...) },
+		func(v *view) func(analysis.Sample) bool {
+			near, steady := v.holding(around...), s.isSteady(v)
+			return func(sample analysis.Sample) bool { return near(sample) && !steady(sample) }
+		},
+	} {
+		both = each(s.views, func(v *view) func(analysis.Sample) bool {
+			beside := neighbours(v)
+			return func(sample analysis.Sample) bool { return f.holds[v.index](sample) || beside(sample) }
+		})
+		costs := totals(s.selected(both))
+		if loss := s.estimate(costs.plus(-1, f.costs), s.yardstick); loss.impactInterval().High < 0 && -loss.impact > f.impact/4 {
+			return both, s.estimate(costs, s.yardstick), true
+		}
+	}
+	return nil, estimate{}, false
+}

@@ -1,0 +1,111 @@
+// Package runs reads the repeated runs of a program that compare and the dashboard formats take.
+package runs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"jitlens/analysis"
+	"jitlens/recording"
+)
+
+// Run is one recording or pprof file.
+type Run struct {
+	Path    string            `json:"path"`
+	Profile *analysis.Profile `json:"-"`
+	// Ops is the work that the user counted, or 0.
+	Ops float64 `json:"ops,omitempty"`
+	// FromPprof marks a pprof file, which has no times, compilations or JVM flags.
+	FromPprof bool `json:"-"`
+}
+
+// Work returns the number of operations that Profile paid for. Without a count, a run is one.
+// A warm-up that was found and left out takes its part of the work with it.
+func (r *Run) Work() float64 { return cmp.Or(r.Ops, 1) * r.Profile.Settled }
+
+// Expand returns the files that a list of paths, folders and globs names, each once. A glob passes
+// over the other files that lie beside a recording: its pprof twin, its count and its old version.
+func Expand(patterns []string) ([]string, error) {
+	var paths []string
+	for _, pattern := range patterns {
+		matches, err := expand(pattern)
+		if err != nil {
+			return nil, err
+		}
+		if len(matches) == 0 {
+			return nil, fmt.Errorf("no recording or pprof file matches %q", pattern)
+		}
+		for _, match := range matches {
+			if match = filepath.Clean(match); !slices.Contains(paths, match) {
+				paths = append(paths, match)
+			}
+		}
+	}
+	return paths, nil
+}
+
+func expand(pattern string) ([]string, error) {
+	var matches []string
+	switch info, err := os.Stat(pattern); {
+	case err != nil:
+		if matches, err = filepath.Glob(pattern); err != nil {
+			return nil, fmt.Errorf("%q: %w", pattern, err)
+		}
+	case info.IsDir():
+		for _, suffix := range []string{"*.jlr", "*.pb.gz"} {
+			names, _ := fs.Glob(os.DirFS(pattern), suffix)
+			for _, name := range names {
+				matches = append(matches, filepath.Join(pattern, name))
+			}
+		}
+	default:
+		return []string{pattern}, nil
+	}
+	return slices.DeleteFunc(slices.Clone(matches), func(path string) bool {
+		name, isPprof := strings.CutSuffix(path, ".pb.gz")
+		return isPprof && slices.Contains(matches, name+".jlr") || strings.HasSuffix(path, ".old") || strings.HasSuffix(path, opsSuffix)
+	}), nil
+}
+
+// Open reads and analyses files, several at a time.
+func Open(paths []string, opts analysis.Options) ([]*Run, error) {
+	runs := make([]*Run, len(paths))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, path := range paths {
+		group.Go(func() (err error) {
+			runs[i], err = open(path, opts)
+			return err
+		})
+	}
+	return runs, group.Wait()
+}
+
+func open(path string, opts analysis.Options) (*Run, error) {
+	rec, err := readPprof(path)
+	fromPprof := !errors.Is(err, errNotPprof)
+	if !fromPprof {
+		rec, err = recording.Open(path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if fromPprof && (opts.From != 0 || opts.To != 0) {
+		return nil, fmt.Errorf("%s: a pprof file has no times for --from and --to; give the .jlr recording", path)
+	}
+	opts.AutoFrom = opts.AutoFrom && !fromPprof
+	p, err := analysis.New(rec, opts)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &Run{Path: path, Profile: p, FromPprof: fromPprof}, nil
+}
