@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 
+	"jitlens/internal/infer"
 	"jitlens/recording"
 )
 
@@ -11,7 +12,8 @@ type expander struct {
 	rec     *recording.Recording
 	names   *namer
 	sources *sourceMaps
-	infer   bool
+	// inferrer is nil when the JVM's answers are to stand.
+	inferrer *infer.Inferrer
 
 	expanded [][]Position // By frame.
 	arena    []Position
@@ -23,13 +25,16 @@ const arenaSize = 4096
 
 func newExpander(rec *recording.Recording, opts Options) *expander {
 	sources := newSourceMaps(rec)
-	return &expander{
+	e := &expander{
 		rec:      rec,
 		names:    newNamer(rec, sources),
 		sources:  sources,
-		infer:    !opts.NoInfer,
 		expanded: make([][]Position, len(rec.Frames)),
 	}
+	if !opts.NoInfer {
+		e.inferrer = infer.New(rec)
+	}
+	return e
 }
 
 func (e *expander) positions(frame int32) []Position {
@@ -68,6 +73,11 @@ func (e *expander) expand(frame recording.Frame) []Position {
 // inlineChain returns the scopes that a frame in a compiled method is charged to, innermost
 // first. Their Caller fields are not used. The result lasts until the next call.
 func (e *expander) inlineChain(frame recording.Frame) ([]recording.Scope, Precision) {
+	if e.inferrer != nil {
+		if chain := e.inferrer.Chain(frame); chain != nil {
+			return chain, PrecisionInferred
+		}
+	}
 	code := &e.rec.Code[frame.Ref]
 	e.chain = e.chain[:0]
 	for scope := code.ScopeAt(frame.Offset, frame.Return); scope != recording.None; scope = code.Scopes[scope].Caller {

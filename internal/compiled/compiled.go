@@ -85,7 +85,7 @@ func (c Code) Before(offset int32) (disasm.Step, bool) {
 // Loops finds the loops among the code's lines, smallest first.
 func (c Code) Loops(lines []disasm.Line) []disasm.Loop {
 	return disasm.Loops(lines, func(call disasm.Step) bool {
-		stub := strings.ToLower(c.Stub(call))
+		stub := strings.ToLower(c.stub(call))
 		return !slices.ContainsFunc(neverReturn, func(part string) bool { return strings.Contains(stub, part) })
 	})
 }
@@ -93,8 +93,15 @@ func (c Code) Loops(lines []disasm.Line) []disasm.Loop {
 // neverReturn holds parts of the names of the stubs that leave a method for good.
 var neverReturn = []string{"trap", "deopt", "throw", "exception"}
 
-// Stub returns the name of the stub that a direct call goes to, or "" if it goes elsewhere.
-func (c Code) Stub(call disasm.Step) string {
+// CallsMethod reports whether a call goes to a Java method, be it through the stub that links it.
+// Other calls are the JVM's own: traps, allocations, locks.
+func (c Code) CallsMethod(call disasm.Step) bool {
+	stub := c.stub(call)
+	return stub == "" || strings.Contains(stub, "resolve") || strings.Contains(stub, "table") || strings.Contains(stub, "adapter")
+}
+
+// stub returns the name of the stub that a direct call goes to, or "" if it goes elsewhere.
+func (c Code) stub(call disasm.Step) string {
 	if !call.Direct {
 		return ""
 	}

@@ -77,6 +77,9 @@ func accessAMD64(e *encoding, inst *x86asm.Inst) Access {
 			a.Float = a.Float || x86asm.X0 <= arg && arg <= x86asm.Z31
 		}
 	}
+	if e.opcodeMap == map0F && e.opcode == 0x2a { // A conversion from an integer.
+		a.Float = false
+	}
 	if a.Writes && (inst.Op == x86asm.MOV || e.opcodeMap != mapPrimary) {
 		a.Reads = false
 	}

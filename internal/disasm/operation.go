@@ -19,6 +19,9 @@ const (
 	BitCount
 )
 
+// Slow reports whether the class takes several times as long as a load from the cache.
+func (c Class) Slow() bool { return IntDivide <= c && c <= Fence }
+
 // Operation is the work that an instruction does.
 type Operation struct {
 	Class Class

@@ -1,0 +1,93 @@
+// Package infer finds the bytecode behind a sampled instruction where the JVM's record is wrong.
+//
+// C2 drops the scopes of much of a hot loop, so a slow instruction falls into a neighbour's record.
+// But a divide can only come from a division. When the bytecode that a record names cannot give the
+// instruction, and exactly one bytecode in reach can, [Inferrer.Chain] returns that one.
+package infer
+
+import (
+	"jitlens/internal/compiled"
+	"jitlens/internal/disasm"
+	"jitlens/recording"
+)
+
+// Inferrer answers for one recording, and reads only what it is asked about.
+// It is not safe for concurrent use.
+type Inferrer struct {
+	rec   *recording.Recording
+	index *compiled.Index
+	// bodies parallels the recording's Methods.
+	bodies       []*body
+	members      map[memberKey][]int32
+	compilations map[int32]*compilation
+}
+
+// New returns the inferrer of a recording.
+func New(rec *recording.Recording) *Inferrer {
+	return &Inferrer{rec: rec, index: compiled.NewIndex(rec), bodies: make([]*body, len(rec.Methods)), compilations: map[int32]*compilation{}}
+}
+
+// Chain returns the inline chain that a frame in compiled code belongs to, innermost first and
+// without Caller fields, or nil if the JVM's answer stands. The result is shared.
+func (x *Inferrer) Chain(frame recording.Frame) []recording.Scope {
+	code, err := x.index.Code(frame.Ref)
+	if err != nil || frame.Return || code.Forward || code.Coarse || len(code.PCs) == 0 {
+		return nil
+	}
+	step, ok := code.Before(frame.Offset)
+	if !ok {
+		return nil
+	}
+	evidence := x.clueOf(code, step)
+	recorded := code.ScopeAt(frame.Offset, false)
+	if evidence.effects == 0 || recorded != recording.None && x.canGive(code.Scopes[recorded], evidence) {
+		return nil
+	}
+	c := x.compilations[frame.Ref]
+	if c == nil {
+		c = newCompilation(code)
+		x.compilations[frame.Ref] = c
+	}
+	if !x.hasHope(c, frame.Offset, evidence) {
+		return nil
+	}
+	r, loop := x.regionOf(c, step)
+	if evidence.unindexed != 0 && !x.hasIndexed(c, loop, evidence.unindexed) {
+		evidence.unindexed = 0
+	}
+	return x.ask(c, question{r, evidence}).chain
+}
+
+// canGive reports whether a scope's own bytecode can give an instruction, or cannot be read.
+func (x *Inferrer) canGive(scope recording.Scope, evidence clue) bool {
+	b := x.body(scope.Method)
+	if sites := b.from(scope.BCI); len(sites) > 0 && sites[0].bci == scope.BCI {
+		return x.resolve(scope.Method, &sites[0]).all()&evidence.effects != 0
+	}
+	return b.unreadable
+}
+
+// hasHope spares reading all the machine code where even the innermost loop around the records on
+// either side of an instruction is in doubt. That is the usual case.
+func (x *Inferrer) hasHope(c *compilation, offset int32, evidence clue) bool {
+	next := c.RecordFrom(offset)
+	for _, pc := range c.PCs[max(next-1, 0):min(next+1, len(c.PCs))] {
+		if !x.ask(c, question{x.loopAround(c, pc.Scope), evidence}).doubtful {
+			return true
+		}
+	}
+	return false
+}
+
+// hasIndexed reports whether a loop, or with nil all the code, has an array access with an index.
+// If so, that is what the accesses with a variable index became.
+func (x *Inferrer) hasIndexed(c *compilation, loop *disasm.Loop, arrays effects) bool {
+	for i, line := range c.lines {
+		if loop == nil || loop.Has(i) {
+			if other := x.clueOf(c.Code, line.Step); other.unindexed == 0 && other.effects&arrays != 0 {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,135 @@
+package infer
+
+import (
+	"slices"
+
+	"jitlens/recording"
+)
+
+const (
+	// largestInlined is HotSpot's limit on the bytecode of a hot callee, and deepestInlined on nesting.
+	largestInlined = 325
+	deepestInlined = 16
+	// mostCallees is how many methods of one name are tried at a call that no record looks into.
+	mostCallees = 8
+	// mostSites bounds a search. One that runs out has no answer.
+	mostSites = 4000
+)
+
+// question asks which bytecode in a region gave an instruction.
+type question struct {
+	region
+	clue
+}
+
+// verdict is the answer.
+type verdict struct {
+	// chain is the one candidate, innermost first, or nil.
+	chain []recording.Scope
+	// doubtful is set when there are several candidates, or some that cannot be seen.
+	doubtful bool
+}
+
+// search walks a region until it is in doubt.
+type search struct {
+	*Inferrer
+	code *compilation
+	clue
+	verdict
+	sites int
+}
+
+func (x *Inferrer) ask(c *compilation, q question) verdict {
+	v, ok := c.verdicts[q]
+	if !ok {
+		s := search{Inferrer: x, code: c, clue: q.clue}
+		s.walk(q.region, 0)
+		if v = s.verdict; v.doubtful {
+			v.chain = nil
+		}
+		c.verdicts[q] = v
+	}
+	return v
+}
+
+// walk takes the number of activations around r that no record names.
+func (s *search) walk(r region, unnamed int) {
+	b := s.body(r.method)
+	s.doubtful = s.doubtful || b.unreadable || unnamed > deepestInlined
+	sites := b.from(r.first)
+	for i := 0; i < len(sites) && sites[i].bci <= r.last && !s.doubtful; i++ {
+		s.sites++
+		s.doubtful = s.sites > mostSites
+		// Resolving takes time, and fields matter only to accesses and fences.
+		if at := &sites[i]; at.op.IsInvoke() {
+			s.walkCall(r.activation, s.resolve(r.method, at), unnamed)
+		} else if at.resolved || s.effects&(anyAccess|fence) != 0 {
+			s.consider(r.activation, s.resolve(r.method, at))
+		}
+	}
+}
+
+func (s *search) walkCall(a *activation, call *site, unnamed int) {
+	all := s.code.whole().span
+	var named []int32
+	for callee := a.firstCallee; callee != nil; callee = callee.sibling {
+		if callee.bci == call.bci {
+			named = append(named, callee.method)
+			s.walk(region{callee, all}, 0)
+		}
+	}
+	if s.doubtful || named != nil && len(call.callees) == 0 || s.code.calls(a, call.bci) {
+		return
+	}
+	s.consider(a, call)
+	if len(call.callees) > mostCallees {
+		s.doubtful = s.doubtful || named == nil && s.effects&unseen.side != 0
+		return
+	}
+	for _, method := range call.callees {
+		size := len(s.rec.Methods[method].Bytecode)
+		if !slices.Contains(named, method) && size > 0 && size <= largestInlined && !a.within(method) {
+			s.walk(region{&activation{method: method, caller: a, bci: call.bci}, all}, unnamed+1)
+		}
+	}
+}
+
+func (a *activation) within(method int32) bool {
+	return a != nil && (a.method == method || a.caller.within(method))
+}
+
+func (s *search) consider(a *activation, at *site) {
+	wanted := s.effects
+	if !at.constantIndex {
+		wanted &^= s.unindexed
+	}
+	switch {
+	case at.own&wanted != 0:
+		chain := []recording.Scope{{Method: a.method, BCI: at.bci}}
+		for ; a.caller != nil; a = a.caller {
+			chain = append(chain, recording.Scope{Method: a.caller.method, BCI: a.bci})
+		}
+		s.add(chain)
+	case at.side&wanted != 0 && !s.onCandidateLine(a, at):
+		s.doubtful = true
+	}
+}
+
+func (s *search) onCandidateLine(a *activation, at *site) bool { return false }
+
+// add takes the bytecodes of one line for one candidate, and keeps the first of them.
+func (s *search) add(chain []recording.Scope) {
+	if s.chain == nil {
+		s.chain = chain
+		return
+	}
+	s.doubtful = s.doubtful || !slices.EqualFunc(s.chain, chain, s.sameLine)
+}
+
+func (x *Inferrer) sameLine(a, b recording.Scope) bool {
+	if a.Method != b.Method {
+		return false
+	}
+	method := &x.rec.Methods[a.Method]
+	return a.BCI == b.BCI || method.LineAt(a.BCI) == method.LineAt(b.BCI) && method.LineAt(a.BCI) != 0
+}
