@@ -31,7 +31,7 @@ func Merge(profiles []*Profile) (*Profile, error) {
 		}
 		appendProfile(merged, p)
 	}
-	return New(merged, Options{NoInfer: !first.frames.infer})
+	return New(merged, Options{NoInfer: first.frames.inferrer == nil})
 }
 
 // moved returns an index into a table that now starts at base.

@@ -218,3 +218,31 @@ func FuzzList(f *testing.F) {
 		}
 	})
 }
+
+func TestLoops(t *testing.T) {
+	code := assemble(t, ARM64, `
+		outer: nop; inner: cbz x0, slow; back: nop; b.ne inner; b.eq outer; cbz x1, trap; cbz x2, late; done: ret
+		slow: bl .-0x1000; b back
+		trap: bl .-0x2000
+		late: b done`)
+	loops := Loops(code.Split(nil), func(call Step) bool { return call.Target > -0x1800 })
+	if diff := cmp.Diff([]Loop{{[]int32{1, 2, 3}}, {[]int32{0, 1, 2, 3, 4}}}, loops); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMayCompare(t *testing.T) {
+	for source, want := range map[string]bool{
+		"cmp 0xc(%rax),%ebx":                             true,
+		"mov 0xc(%rax),%r9d; inc %ecx; cmp %r9d,%ecx":    true,
+		"mov 0xc(%rax),%r9d; mov %r9d,0x8(%rsp)":         true,
+		"mov 0xc(%rax),%r9d; ret":                        true,
+		"add 0xc(%rax),%ebx":                             false,
+		"mov 0xc(%rax),%r9d; mov 0xc(%r12,%r9,8),%r9d":   false,
+		"mov 0xc(%rax),%edi; cmp $1,%ecx; xor %edi,%ecx": false,
+	} {
+		if code := assemble(t, AMD64, source); code.MayCompare(code.Step(0)) != want {
+			t.Errorf("%s: want %v", source, want)
+		}
+	}
+}
