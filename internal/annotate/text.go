@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"jitlens/analysis"
+	"jitlens/internal/disasm"
 	"jitlens/internal/printable"
 	"jitlens/recording"
 )
@@ -187,7 +188,7 @@ func (p printer) instructions(code *recording.Code, instructions []Instruction) 
 			comments = append(comments, "-> "+in.Callee)
 		}
 		// A chain holds for the instructions below it, until the next one.
-		if chain := chainText(in); chain != previous || in.Self.Count > 0 && in.Chain != nil {
+		if chain := chainText(in); chain != previous && in.Kind != disasm.Data || in.Self.Count > 0 && in.Chain != nil {
 			previous, comments = chain, append(comments, "; "+cmp.Or(chain, "no record"))
 		}
 		text := in.Text
