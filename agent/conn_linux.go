@@ -21,6 +21,9 @@ type Command uint32
 // CommandSync logs the names of all threads. Its reply comes after the replay that follows an attach.
 const CommandSync Command = 1
 
+// CommandRetransform carries the requests of package retransform.
+const CommandRetransform Command = 16
+
 // The numbers are those of probe/control.c.
 const (
 	protocolVersion = 1

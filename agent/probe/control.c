@@ -111,10 +111,11 @@ static const char *sync_command(struct session *s) {
 
 // Returns NULL, or why the command failed.
 static const char *run_command(struct session *s, enum command command, struct cursor *arguments, struct reply *reply) {
-    (void)arguments, (void)reply;
     switch (command) {
     case COMMAND_SYNC:
         return sync_command(s);
+    case COMMAND_RETRANSFORM:
+        return retransform_command(s, arguments, &reply->payload);
     }
     return "this probe does not know the command";
 }

@@ -157,6 +157,7 @@ static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni) {
     if (!deadline) deadline = monotonic_now() + SECOND - 20 * MILLISECOND;
     struct session *s = session_of(jvmti);
     if (!s) return;
+    retransform_at_death(s, jni);
     s->phase = PHASE_DEAD;
     collect_late_events(s);
     threads_name_all(s, jni);

@@ -50,6 +50,18 @@ struct methods {
     struct buffer record, load;
 };
 
+// The classes that a session has read, defined or replaced.
+struct retransform {
+    pthread_mutex_t lock; // Shared with the hook, which runs on any thread that retransforms.
+    jvmtiEnv *_Atomic jvmti;
+    struct buffer classes;  // A known_class for each handle.
+    struct buffer *reading; // Receives the class file that the reader thread asks for.
+    pthread_t reader;
+    struct buffer last_state;
+    bool keep;
+    char error[512];
+};
+
 enum phase { PHASE_STARTING, PHASE_LIVE, PHASE_DEAD };
 
 // A session is one load of the probe: one JVMTI environment, one log and one connection.
@@ -75,6 +87,7 @@ struct session {
 
     struct log log;
     struct methods methods;
+    struct retransform retransform;
 };
 
 // JVMTI's callbacks carry no context, so this one global leads to everything.
@@ -148,11 +161,17 @@ bool folder_create(struct session *s);
 void folder_mark_clock(struct session *s, unsigned sequence);
 void folder_close(struct session *s);
 
+// retransform.c
+const char *retransform_command(struct session *s, struct cursor *arguments, struct buffer *reply);
+void retransform_at_death(struct session *s, JNIEnv *jni);
+// Undoes the session's changes.
+void retransform_end(struct session *s, JNIEnv *jni);
+
 // companion.c
 int companion_start(void);
 
 // control.c. The numbers are those of agent/conn_linux.go.
-enum command { COMMAND_SYNC = 1 };
+enum command { COMMAND_SYNC = 1, COMMAND_RETRANSFORM = 16 };
 #define MAX_PASSED_FDS 4
 struct reply {
     struct buffer payload;

@@ -81,7 +81,10 @@ static void *run(void *session) {
     log_close(s);
     // Only a thread that the JVM knows may switch events off.
     while (s->phase == PHASE_STARTING) usleep(10000);
-    if (session_jni(s)) events_disable(s);
+    if (session_jni(s)) {
+        events_disable(s);
+        retransform_end(s, s->jni);
+    }
     detach(s);
     session_release(s);
     return NULL;
