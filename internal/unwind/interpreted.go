@@ -1,0 +1,78 @@
+package unwind
+
+import (
+	"jitlens/internal/disasm"
+	"jitlens/internal/hotspot"
+	"jitlens/recording"
+	"jitlens/symbolize"
+)
+
+// interpreterBudget covers the longest way from a method's entry to its first bytecode.
+const interpreterBudget = 300
+
+// stepInterpreted leaves an interpreted method, or a piece of the interpreter that has no frame.
+func (u *Unwinder) stepInterpreted() progress {
+	unnamed := u.frame
+	fp, known := u.get(u.arch.fp)
+	if !u.calledJava {
+		var left bool
+		if fp, known, left = u.traceInterpreter(); left {
+			u.emit(unnamed)
+			return moved
+		}
+	}
+	slot := func(words int) (uint64, bool) { return u.stack.word(fp + uint64(8*words)) }
+	callerSP, whole := slot(hotspot.SenderSPSlot)
+	if !known || !whole || fp%8 != 0 || fp < u.values[u.arch.sp] && len(u.stack.written) == 0 {
+		u.emit(unnamed)
+		return stuck
+	}
+	address, _ := slot(hotspot.MethodSlot)
+	saved, started := slot(u.conventions.BCPSlot)
+	var live uint64
+	if !u.isReturn {
+		live, _ = u.get(disasm.Register(u.conventions.BCPRegister))
+	}
+	frame := unnamed
+	if m := u.methods.at(address, u.time); m != nil {
+		if bci, ok := m.bci(live, saved, started); ok {
+			frame = symbolize.Frame{Kind: recording.FrameInterpreted, Return: u.isReturn, Method: m.named, BCI: bci}
+		}
+	}
+	step := u.leaveFrame(fp, callerSP)
+	u.emit(frame)
+	u.calledJava = true
+	return step
+}
+
+// traceInterpreter finds the frame that the interpreter is working on. It runs on until the code
+// relies on fp, by which time a frame under construction is whole. Where the frame is gone, or the
+// method needs none, it comes to a return instead, and then steps to the caller.
+func (u *Unwinder) traceInterpreter() (fp uint64, known, left bool) {
+	t := &u.tracer
+	t.start(u.code.Bytes, u.code.Address, u.pc, &u.registerFile, interpreterBudget)
+	for t.next() {
+		e := &t.effect
+		switch {
+		case t.reliesOnFP(), t.leaves() && !e.Returns && u.arch.dispatchVia>>e.Via&1 != 0:
+			fp, known = t.get(u.arch.fp)
+			return fp, known, false
+		case t.outside():
+			t.abandon()
+		case t.leaves():
+			t.execute()
+			pc, known := t.get(e.Via)
+			// A return into the interpreter goes on with the frame at fp, whether it is a new one or not.
+			if t.pc = pc & u.arch.addressMask; known && !t.outside() {
+				continue
+			}
+			if known && u.returnTo(pc, &t.registerFile, byTrace) == moved {
+				return 0, false, true
+			}
+			t.abandon()
+		default:
+			t.execute()
+		}
+	}
+	return 0, false, false
+}

@@ -1,0 +1,153 @@
+package unwind
+
+import (
+	"cmp"
+	"slices"
+
+	"jitlens/internal/disasm"
+	"jitlens/internal/hotspot"
+	"jitlens/internal/unwind/ehframe"
+	"jitlens/recording"
+	"jitlens/symbolize"
+)
+
+// maxSites bounds the cache of sites, and the unloaded code that it keeps alive.
+const maxSites = 1 << 15
+
+type siteKind uint8
+
+const (
+	nowhere siteKind = iota
+	inLibrary
+	inMethod
+	inInterpreter
+	inStub
+)
+
+// site is all that is known of one pc, whatever the sample.
+type site struct {
+	kind  siteKind
+	frame symbolize.Frame
+	pc    uint64
+	// isReturn is clear for a pc that a sample or a signal interrupted.
+	isReturn bool
+
+	// These are for generated code.
+	code      *symbolize.Code
+	role      hotspot.Role
+	frameSize uint64
+	// followsCall and atRecord tell whether a return address is after a call, and has a PC record.
+	followsCall, atRecord bool
+
+	// These are for a library.
+	place
+	startsThread, inLibc bool
+
+	// examined is set once the fields that only a walk of the stack needs are: atRecord, and these.
+	examined    bool
+	row         *ehframe.Row
+	isSigreturn bool
+}
+
+type siteKey uint64
+
+// siteAt returns the site of pc at the time of the sample. It is never nil.
+func (u *Unwinder) siteAt(pc uint64, isReturn bool) *site {
+	key, inside := siteKey(pc<<1), pc
+	if isReturn {
+		key, inside = key|1, pc-1
+	}
+	s := u.sites[key]
+	if s != nil && s.pc != pc {
+		s = nil
+	}
+	// Only a stub can turn out to have a smaller one inside it.
+	if s != nil && s.code != nil && s.kind != inStub && s.code.From <= u.time && u.time < s.code.Until {
+		return s
+	}
+	var code *symbolize.Code
+	at := u.libraries.locate(inside, u.time)
+	if at.module == nil && u.codeMap != nil {
+		code = u.codeMap.Lookup(inside, u.time)
+	}
+	switch {
+	case s != nil && s.code == code && s.place == at:
+		return s
+	case at.module != nil:
+		s = &site{kind: inLibrary, pc: pc, isReturn: isReturn, place: at}
+		symbol := u.libraries.symbol(at)
+		s.frame = symbolize.Frame{Kind: recording.FrameNative, Return: isReturn, Symbol: symbol}
+		s.startsThread, s.inLibc = startsThread(symbol), inLibc(symbol)
+	case code != nil:
+		s = u.generatedSite(code, pc, isReturn)
+	case u.mayBeGenerated(pc):
+		u.pending = true
+		return &site{pc: pc, isReturn: isReturn, frame: symbolize.Frame{Kind: recording.FrameUnknown, Return: isReturn}}
+	default:
+		return &site{pc: pc, isReturn: isReturn, frame: symbolize.Frame{Kind: recording.FrameNative, Return: isReturn}}
+	}
+	if len(u.sites) >= maxSites {
+		clear(u.sites)
+	}
+	u.sites[key] = s
+	return s
+}
+
+// examine finds what only a walk of the stack needs, which costs too much to do for every chain.
+func (u *Unwinder) examine(s *site) *site {
+	if s.examined {
+		return s
+	}
+	s.examined = true
+	if s.kind == inMethod {
+		s.atRecord = s.isReturn && hasRecordAt(s.code, s.pc)
+	} else if s.code == nil {
+		if s.kind == inLibrary {
+			s.row = u.libraries.row(s.place)
+		}
+		s.isSigreturn = u.returnsFromSignal(s.pc)
+	}
+	return s
+}
+
+func (u *Unwinder) mayBeGenerated(pc uint64) bool {
+	if u.codeMap == nil {
+		return false
+	}
+	started := u.codeMap.Started()
+	return started == nil || len(started.CodeHeaps) == 0 || u.codeMap.InCodeCache(pc)
+}
+
+func (u *Unwinder) generatedSite(code *symbolize.Code, pc uint64, isReturn bool) *site {
+	s := &site{
+		kind: inMethod, pc: pc, isReturn: isReturn, code: code, frameSize: uint64(max(code.Blob.FrameSize, 0)),
+		frame: symbolize.Frame{Kind: recording.FrameCode, Return: isReturn, PC: pc, Code: code},
+	}
+	switch code.Kind {
+	case recording.CodeInterpreter:
+		s.kind = inInterpreter
+		return s
+	case recording.CodeStub:
+		s.kind, s.role = inStub, hotspot.RoleOf(code.Name)
+	}
+	if isReturn {
+		s.followsCall = followsCall(disasm.Code{ISA: u.arch.isa, Address: code.Address, Bytes: code.Bytes}, pc)
+	}
+	return s
+}
+
+// isWrapper reports whether a compiled method only calls a native one.
+func (s *site) isWrapper() bool { return s.code.Blob.Level == 0 }
+
+func (s *site) isDeoptHandler() bool {
+	return s.kind == inMethod && slices.Contains(s.code.Blob.DeoptHandlers[:], s.pc)
+}
+
+// hasRecordAt reports whether the JVM describes the frame at pc, as it does wherever Java code or
+// the runtime is called.
+func hasRecordAt(code *symbolize.Code, pc uint64) bool {
+	_, found := slices.BinarySearchFunc(code.Table().PCs, int32(pc-code.Address), func(r recording.PCRecord, offset int32) int {
+		return cmp.Compare(r.Offset, offset)
+	})
+	return found
+}

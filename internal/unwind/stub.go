@@ -1,0 +1,112 @@
+package unwind
+
+import (
+	"jitlens/internal/disasm"
+	"jitlens/internal/hotspot"
+)
+
+const (
+	// Most stubs return within stubBudget instructions. Unrolled ciphers and digests take longer.
+	stubBudget     = 300
+	longStubBudget = 8000
+	// maxStubFrame is more than any stub keeps below its fp.
+	maxStubFrame = 4096
+)
+
+// stepStub leaves a stub, an adapter or an intrinsic.
+func (u *Unwinder) stepStub() progress {
+	if u.role == hotspot.CallStub && u.isReturn && u.isFirstJavaCall() {
+		return atRoot
+	}
+	u.emit(u.frame)
+	sp := u.values[u.arch.sp]
+	if u.role == hotspot.DeoptStub {
+		// It replaces its caller with interpreted frames, which are blank until its last call returns.
+		if caller, _ := u.stack.word(sp + u.frameSize - 8); !u.isReturn || u.siteAt(caller&u.arch.addressMask, true).kind == inInterpreter {
+			return stuck
+		}
+		return u.leaveSizedFrame(sp)
+	}
+	if u.traceStub(stubBudget) == moved {
+		return moved
+	}
+	tooLong := !u.tracer.exhausted
+	u.stack.written = u.stack.written[:0]
+	if u.isReturn && u.frameSize > 0 && u.leaveSizedFrame(sp) == moved {
+		return moved
+	}
+	if fp, known := u.get(u.arch.fp); known && fp-sp < maxStubFrame && u.hasEntered() && u.leaveFrame(fp, fp+16) == moved {
+		return moved
+	}
+	if tooLong {
+		return u.traceStub(longStubBudget)
+	}
+	return stuck
+}
+
+// isFirstJavaCall reports whether the call stub at the cursor has no Java frames below it.
+// The launcher's and the JVM's own frames there are the same in every sample, and are left out.
+func (u *Unwinder) isFirstJavaCall() bool {
+	fp, known := u.get(u.arch.fp)
+	wrapper, found := u.stack.word(fp + uint64(8*u.conventions.CallWrapperSlot))
+	lastJavaSP, read := u.stack.word(wrapper + u.conventions.LastJavaSPOffset)
+	return known && found && read && wrapper > fp && lastJavaSP == 0
+}
+
+// hasEntered reports whether the stub begins by setting up fp, and is past that.
+func (s *site) hasEntered() bool {
+	for _, enter := range []string{"\x55\x48\x8b\xec", "\x55\x48\x89\xe5", "\xfd\x7b\xbf\xa9\xfd\x03\x00\x91"} {
+		if n := len(enter); len(s.code.Bytes) >= n && string(s.code.Bytes[:n]) == enter {
+			return s.pc >= s.code.Address+uint64(n)
+		}
+	}
+	return false
+}
+
+func (u *Unwinder) traceStub(budget int) progress {
+	t := &u.tracer
+	t.start(u.code.Bytes, u.code.Address, u.pc, &u.registerFile, budget)
+	role := u.role
+	for t.next() {
+		switch {
+		case t.outside():
+			// Stubs share their tails.
+			if to := u.siteAt(t.pc, false); to.kind == inStub && to.role != hotspot.DeoptStub && t.pc-to.code.Address < uint64(len(to.code.Bytes)) {
+				t.code.Bytes, t.code.Address = to.code.Bytes, to.code.Address
+			} else {
+				t.abandon()
+			}
+		case !t.leaves():
+			t.execute()
+		case !t.effect.Returns && role == hotspot.ExceptionStub:
+			t.abandon() // It jumps to a handler, with no return address.
+		case !t.effect.Returns && role == hotspot.Adapter && t.code.Address == u.code.Address:
+			if u.leaveAdapter() == moved {
+				return moved
+			}
+		default:
+			if u.finishTrace() == moved {
+				return moved
+			}
+		}
+	}
+	return stuck
+}
+
+// leaveAdapter steps to the caller from an adapter's last jump. The adapter has put arguments
+// below its caller's frame. Only a compiled caller is found by sp, which a register then holds.
+func (u *Unwinder) leaveAdapter() progress {
+	t := &u.tracer
+	pc, known := t.popReturnAddress()
+	if known && u.siteAt(pc&u.arch.addressMask, true).kind == inMethod {
+		sp, spKnown := t.get(disasm.Register(u.conventions.SenderSPRegister))
+		t.set(u.arch.sp, sp, spKnown)
+	} else {
+		t.set(u.arch.sp, u.values[u.arch.sp]+16, true)
+	}
+	if known && u.returnTo(pc, &t.registerFile, byTrace) == moved {
+		return moved
+	}
+	t.abandon()
+	return stuck
+}

@@ -1,0 +1,120 @@
+// Package unwind turns a sample into frames: from registers and a copy of the stack with
+// [Unwinder.Stack], or from perf's frame-pointer chain with [Unwinder.Chain].
+//
+// Frames that were interrupted, and stubs, have no metadata that holds at every instruction. For
+// those the unwinder reads the machine code and follows it to its return. Every return address is
+// checked against the code that it points into, and the first doubt ends the stack in a truncated frame.
+package unwind
+
+import (
+	"io"
+
+	"jitlens/internal/hotspot"
+	"jitlens/internal/unwind/ehframe"
+	"jitlens/recording"
+	"jitlens/symbolize"
+	"jitlens/symbolize/native"
+)
+
+// Process is what is known of a sampled process. Code and Space may keep changing between samples.
+type Process struct {
+	// Arch is spelled as GOARCH.
+	Arch string
+	// Code is nil for a process that is no JVM.
+	Code  *symbolize.CodeMap
+	Space *native.Space
+	// Memory reads the running process. Without it, interpreted methods have no name.
+	Memory io.ReaderAt
+}
+
+// Unwinder unwinds the samples of one process. It is for one goroutine at a time.
+type Unwinder struct {
+	arch      *architecture
+	codeMap   *symbolize.CodeMap
+	libraries libraries
+	sites     map[siteKey]*site
+
+	// layout is the one that conventions and methods were made from.
+	layout      *hotspot.Layout
+	conventions hotspot.Conventions
+	knowsFrames bool
+	methods     methodCache
+
+	// The rest belongs to the current sample.
+	cursor
+	time    symbolize.Timestamp
+	stack   stackCopy
+	tracer  tracer
+	frames  []symbolize.Frame
+	pending bool
+}
+
+// New returns an Unwinder for a process.
+func New(p Process) *Unwinder {
+	arch := architectureOf(p.Arch)
+	u := &Unwinder{
+		arch:      &arch,
+		codeMap:   p.Code,
+		libraries: &mappedLibraries{space: p.Space, memory: p.Memory, tables: map[*native.Module]*ehframe.Table{}},
+		sites:     map[siteKey]*site{},
+		methods:   methodCache{memory: p.Memory, now: now},
+	}
+	u.tracer.arch, u.tracer.stack = u.arch, &u.stack
+	return u
+}
+
+// Limit returns a sentence for the user if the stacks of this process cannot be whole, or "".
+func (u *Unwinder) Limit() string {
+	u.adoptLayout()
+	switch {
+	case !u.arch.unwinds:
+		return "On this architecture a stack has only the running method and what is inlined into it."
+	case u.codeMap == nil || u.codeMap.Started() == nil:
+	case !u.knowsFrames:
+		return "jitlens does not know this JVM's frames, so a stack has only the running method and what is inlined into it."
+	case u.methods.memory != nil && u.methods.metadata == nil:
+		return "jitlens does not know this JVM's method structures, so interpreted methods are shown as Interpreter."
+	}
+	return ""
+}
+
+func (u *Unwinder) adoptLayout() {
+	if u.codeMap == nil || u.codeMap.Layout() == u.layout {
+		return
+	}
+	u.layout = u.codeMap.Layout()
+	u.conventions, u.knowsFrames = u.layout.Conventions(u.arch.name)
+	u.methods.start(u.layout)
+}
+
+var truncated = symbolize.Frame{Kind: recording.FrameTruncated}
+
+// Stack appends to frames those of a sample, leaf first, from its registers and the bytes from its
+// stack pointer up. The last frame is truncated unless the root was reached.
+//
+// With pending set, the walk stopped at code that the JVM may not have reported yet. Try again once
+// more of the capture has been applied, or else keep these frames, which are right as far as they go.
+func (u *Unwinder) Stack(frames []symbolize.Frame, at symbolize.Timestamp, registers *Registers, stack []byte) (_ []symbolize.Frame, pending bool) {
+	if registers.Known>>u.arch.perfPC&1 == 0 {
+		return append(frames, truncated), false
+	}
+	u.adoptLayout()
+	u.time, u.frames, u.pending, u.cursor = at, frames, false, cursor{}
+	for number, r := range u.arch.fromPerf {
+		u.set(r, registers.Values[number], registers.Known>>number&1 != 0)
+	}
+	u.site = u.examine(u.siteAt(registers.Values[u.arch.perfPC], false))
+	u.stack = stackCopy{base: u.values[u.arch.sp], bytes: stack, written: u.stack.written[:0]}
+
+	whole := false
+	if u.arch.unwinds {
+		whole = u.walk()
+	} else {
+		u.emit(u.frame)
+	}
+	frames, u.frames, u.stack.bytes = u.frames, nil, nil
+	if whole {
+		return frames, false
+	}
+	return append(frames, truncated), u.pending
+}

@@ -1,0 +1,139 @@
+package unwind
+
+import "jitlens/symbolize"
+
+// maxFrames is more than the largest stack copy can hold.
+const maxFrames = 1 << 13
+
+// cursor is a position on the stack: where the next frame runs, and its registers.
+type cursor struct {
+	*site
+	registerFile
+	// calledJava is set when the frame above was a Java method's. Every such call is made from a whole frame.
+	calledJava bool
+}
+
+// progress is the result of one step.
+type progress uint8
+
+const (
+	stuck progress = iota
+	moved
+	atRoot
+)
+
+// walk appends the frames from the cursor on, and reports whether it reached the root.
+func (u *Unwinder) walk() bool {
+	for range maxFrames {
+		step := stuck
+		switch {
+		case u.isSigreturn:
+			u.emit(u.frame)
+			step = u.leaveSignalFrame()
+		case u.kind == inLibrary:
+			step = u.stepNative()
+		case u.kind == nowhere || !u.knowsFrames:
+			u.emit(u.frame)
+		case u.kind == inMethod:
+			step = u.stepCompiled()
+		case u.kind == inInterpreter:
+			step = u.stepInterpreted()
+		default:
+			step = u.stepStub()
+		}
+		if step != moved {
+			return step == atRoot
+		}
+		u.stack.written = u.stack.written[:0]
+	}
+	return false
+}
+
+func (u *Unwinder) emit(frame symbolize.Frame) { u.frames = append(u.frames, frame) }
+
+// evidence says how a return address was come by.
+type evidence uint8
+
+const (
+	// byMetadata is a frame size, a frame layout or call frame information.
+	byMetadata evidence = iota
+	// byTrace is the word at the end of a traced path, which may have run through a call that never returns.
+	byTrace
+)
+
+// returnTo moves the cursor to the caller, if pc and the caller's registers bear checking.
+func (u *Unwinder) returnTo(pc uint64, caller *registerFile, how evidence) progress {
+	sp, known := caller.get(u.arch.sp)
+	// Only a frame that made no call can be empty.
+	if own := u.values[u.arch.sp]; !known || sp < own || sp == own && u.isReturn || sp >= limbo/2 {
+		return stuck
+	}
+	s := u.siteAt(pc&u.arch.addressMask, true)
+	if s.isDeoptHandler() {
+		original, _ := u.stack.word(sp + uint64(s.code.Blob.OriginalPC))
+		if to := u.siteAt(original&u.arch.addressMask, true); to.code == s.code {
+			s = to
+		}
+	}
+	u.examine(s)
+	aligned := sp%16 == 0
+	switch s.kind {
+	case inLibrary:
+		if how == byTrace && !s.isSigreturn && (!aligned || !u.followsNativeCall(s.pc)) {
+			return stuck
+		}
+	case inMethod:
+		if s.atRecord && !aligned || !s.atRecord && !s.followsCall {
+			// The address may belong to newer code, which has not been reported yet.
+			u.pending = true
+			return stuck
+		}
+	case inStub:
+		if !s.followsCall {
+			return stuck
+		}
+	case inInterpreter:
+	default:
+		if !s.isSigreturn {
+			return stuck
+		}
+	}
+	u.site, u.registerFile, u.calledJava = s, *caller, false
+	u.known &= u.arch.calleeSaved
+	return moved
+}
+
+// leaveFrame steps out of a frame that has the caller's fp and the return address at link.
+// Java code preserves no other register.
+func (u *Unwinder) leaveFrame(link, callerSP uint64) progress {
+	var caller registerFile
+	fp, known := u.stack.word(link)
+	caller.set(u.arch.fp, fp, known)
+	caller.set(u.arch.sp, callerSP, true)
+	pc, known := u.stack.word(link + 8)
+	if !known {
+		return stuck
+	}
+	return u.returnTo(pc, &caller, byMetadata)
+}
+
+// leaveSizedFrame steps out of the whole frame of a method or runtime stub that ends at sp.
+func (u *Unwinder) leaveSizedFrame(sp uint64) progress {
+	return u.leaveFrame(sp+u.frameSize-16, sp+u.frameSize)
+}
+
+// finishTrace steps to the caller from a traced return, or from a tail call, which leaves the
+// same stack. If the result does not bear checking, the tracer turns to another path.
+func (u *Unwinder) finishTrace() progress {
+	t := &u.tracer
+	t.execute()
+	pc, known := t.get(t.effect.Via)
+	if !t.effect.Returns {
+		pc, known = t.popReturnAddress()
+	}
+	if known && u.returnTo(pc, &t.registerFile, byTrace) == moved {
+		return moved
+	}
+	t.abandon()
+	return stuck
+}
