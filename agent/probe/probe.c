@@ -1,7 +1,9 @@
 // The entry points, which start a session.
 #include "probe.h"
 
+#include <dlfcn.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -162,7 +164,16 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved) {
     return JNI_OK;
 }
 
+// An attach removes the library's file at once. The next one loads it through this descriptor,
+// so that the JVM never maps a second copy.
+static void keep_own_file(void) {
+    static bool kept; // The JVM runs one attach at a time.
+    Dl_info self;
+    if (!kept && dladdr((const void *)keep_own_file, &self)) kept = open(self.dli_fname, O_RDONLY | O_CLOEXEC) >= 0;
+}
+
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved) {
     (void)reserved;
+    keep_own_file();
     return load(vm, options, true);
 }

@@ -1,0 +1,89 @@
+import java.io.BufferedReader;
+import java.io.DataInputStream;
+import java.io.InputStream;
+import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
+import java.util.function.LongUnaryOperator;
+
+/**
+ * A JVM to attach to, until its input ends. The argument is idle, spin, or churn PAUSE_MILLIS.
+ * It prints "ready" once it is warm, and answers each line with the count of unloaded classes.
+ */
+public class AttachTarget {
+    static volatile long sink;
+
+    public static void main(String[] args) throws Exception {
+        if (args[0].equals("spin")) {
+            start(() -> {
+                for (long round = 0; ; round++) {
+                    sink += outer(round);
+                    if (round == 30000) System.out.println("ready");
+                }
+            });
+        } else if (args[0].equals("churn")) {
+            byte[] plugin = read("AttachTarget$Plugin.class");
+            start(() -> churn(plugin, Long.parseLong(args[1])));
+        } else {
+            System.out.println("ready");
+        }
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+        while (input.readLine() != null) {
+            System.gc();
+            System.out.println("unloaded " + ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount());
+        }
+        System.exit(0);
+    }
+
+    static void start(Runnable work) {
+        new Thread(work, "a-worker-with-a-long-name").start();
+    }
+
+    static long outer(long seed) {
+        return mix(seed) + mix(~seed);
+    }
+
+    static long mix(long x) {
+        for (int i = 0; i < 2000; i++) x = x * 31 + (x >>> 7);
+        return x;
+    }
+
+    /** Loads, compiles and drops one class after another. */
+    static void churn(byte[] plugin, long pause) {
+        try {
+            for (long round = 1; ; round++) {
+                LongUnaryOperator operator = (LongUnaryOperator) new Loader().define(plugin).getConstructor().newInstance();
+                for (int i = 0; i < 3000; i++) sink += operator.applyAsLong(i);
+                if (round % 50 == 0) System.gc();
+                if (round == 50) System.out.println("ready");
+                Thread.sleep(pause);
+            }
+        } catch (ReflectiveOperationException | InterruptedException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    static byte[] read(String resource) throws Exception {
+        try (InputStream in = AttachTarget.class.getResourceAsStream(resource)) {
+            byte[] bytes = new byte[in.available()];
+            new DataInputStream(in).readFully(bytes);
+            return bytes;
+        }
+    }
+
+    static class Loader extends ClassLoader {
+        Class<?> define(byte[] bytes) {
+            return defineClass(null, bytes, 0, bytes.length);
+        }
+    }
+
+    public static class Plugin implements LongUnaryOperator {
+        public long applyAsLong(long x) {
+            for (int i = 0; i < 10; i++) x = step(x);
+            return x;
+        }
+
+        static long step(long x) {
+            return x * 31 + (x >>> 7);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+// Package attach loads the probe into a running JVM through HotSpot's attach protocol, with no JDK
+// and from outside the JVM's container. Start with [Connect] or [List].
+//
+// The JVM is not trusted. Its paths are resolved inside its own root, its files are made and read
+// with its own rights, and it is handed no descriptor.
+package attach
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"runtime"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"jitlens/agent"
+)
+
+const (
+	pollInterval = 20 * time.Millisecond
+	// patience is how long we wait for a JVM to finish starting, or for another jitlens to attach.
+	patience = 10 * time.Second
+	timeout  = 30 * time.Second
+)
+
+// Connect starts a session of the probe in a running JVM, and leaves no file behind. The probe
+// starts to replay the existing code at once, so read the events without delay.
+// The context bounds only the attach. Closing the connection detaches.
+func Connect(ctx context.Context, pid int) (*agent.Conn, error) {
+	j, err := find(ctx, pid)
+	if err != nil {
+		return nil, attachError(pid, err)
+	}
+	defer j.dir.Close()
+	conn, err := j.connect(ctx)
+	return conn, attachError(pid, err)
+}
+
+func attachError(pid int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("attach to pid %d: %w", pid, err)
+}
+
+// find returns a JVM that is ready for an attach. Closing its dir lets other jitlens processes go on.
+func find(ctx context.Context, pid int) (*jvm, error) {
+	p, err := openProcess(pid)
+	if err != nil {
+		return nil, err
+	}
+	// Taking turns keeps a second signal from printing a thread dump. Any user can hold this lock,
+	// so it only delays.
+	for start := time.Now(); time.Since(start) < patience; {
+		if err := unix.Flock(int(p.dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) || !sleep(ctx, pollInterval) {
+			break
+		}
+	}
+	for start := time.Now(); ; {
+		j, err := p.inspect()
+		if err == nil {
+			err = j.obstacle()
+		}
+		if err == nil && ctx.Err() == nil {
+			return j, nil
+		}
+		if _, transient := errors.AsType[notYet](err); !transient || time.Since(start) > patience || !sleep(ctx, pollInterval) {
+			p.dir.Close()
+			return nil, cmp.Or(err, context.Cause(ctx))
+		}
+	}
+}
+
+// sleep returns false if the context ends first.
+func sleep(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
+}
+
+func (j *jvm) connect(ctx context.Context, options ...string) (*agent.Conn, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %v; the JVM may be frozen or in a long pause", timeout))
+	defer cancel()
+	name, content, err := agent.Library(runtime.GOARCH)
+	if err != nil {
+		return nil, err
+	}
+	tmp, releaseTmp, err := j.openTmp()
+	if err != nil {
+		return nil, err
+	}
+	defer releaseTmp()
+	commands, err := j.dial()
+	if errors.Is(err, errNotListening) {
+		commands, err = j.startListener(ctx, tmp)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer commands.Close()
+	probe, err := j.place(library{name, content}, tmp)
+	if err != nil {
+		return nil, err
+	}
+	defer probe.remove()
+	listener, socket, removeSocket, err := j.listen(tmp)
+	if err != nil {
+		return nil, err
+	}
+	defer removeSocket()
+	if err := load(ctx, commands, probe.path, strings.Join(append(options, "connect="+socket), ",")); err != nil {
+		return nil, err
+	}
+	return j.accept(ctx, listener)
+}
+
+// listen opens a socket that only the JVM's user can reach, and returns its path for the JVM.
+func (j *jvm) listen(tmp *os.File) (listener *agent.Listener, socket string, remove func(), err error) {
+	const name = "socket"
+	dir, err := j.makeFolder(tmp, name)
+	if err != nil {
+		return nil, "", nil, err
+	}
+	err = j.asOwner(func() (err error) {
+		removeEntry(dir.File, name)
+		listener, err = agent.Listen(path.Join(descriptorPath(dir.File), name))
+		return err
+	})
+	if err != nil {
+		dir.remove()
+		return nil, "", nil, err
+	}
+	return listener, path.Join(dir.Name(), name), func() { listener.Close(); dir.remove() }, nil
+}
+
+// accept takes the connection that the probe made while it was being loaded.
+func (j *jvm) accept(ctx context.Context, listener *agent.Listener) (*agent.Conn, error) {
+	defer context.AfterFunc(ctx, func() { _ = listener.SetDeadline(time.Now()) })()
+	for {
+		socket, err := listener.AcceptUnix()
+		if err != nil {
+			return nil, fmt.Errorf("wait for the probe: %w", cmp.Or(context.Cause(ctx), err))
+		}
+		if peerPID(socket) == j.pid {
+			return agent.NewConn(socket)
+		}
+		socket.Close()
+	}
+}

@@ -1,0 +1,167 @@
+package attach
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// library is the probe's file.
+type library struct {
+	name    string
+	content []byte
+}
+
+// placement is a path from which a JVM can load the probe, until remove is called. It always ends
+// in the library's own name: HotSpot reads past the end of a name too short for "lib" and ".so".
+type placement struct {
+	path   string
+	remove func()
+}
+
+// shelf is a temporary folder, with a path for the JVM that no other user can turn elsewhere.
+type shelf struct {
+	dir *os.File
+	placement
+}
+
+// place finds the least intrusive way to offer the probe to the JVM.
+func (j *jvm) place(lib library, tmp *os.File) (placement, error) {
+	if mapped := j.mapped[lib.name]; mapped != "" && isLasting(mapped) {
+		return placement{mapped, func() {}}, nil
+	}
+	loaded := j.loadedDescriptor(lib.name)
+	var reasons []string
+	for _, makeShelf := range []func() (shelf, error){
+		func() (shelf, error) { return j.shelfIn(tmpPath) },
+		func() (shelf, error) { return j.shelfIn("/var/tmp") },
+		func() (shelf, error) { return j.shelfOnLoan(tmp) },
+	} {
+		s, err := makeShelf()
+		if err == nil {
+			var placed placement
+			if placed, err = j.stock(s, lib, loaded); err == nil {
+				return placed, nil
+			}
+		}
+		reasons = append(reasons, err.Error())
+	}
+	return placement{}, fmt.Errorf("found nowhere to load the probe from (%s); rerun as root on the host", strings.Join(reasons, "; "))
+}
+
+// isLasting tells a lasting file, such as one from -agentpath, from one that an attach put there.
+func isLasting(mapped string) bool {
+	return !strings.HasSuffix(mapped, deletedSuffix) && !strings.HasPrefix(path.Base(path.Dir(mapped)), folderPrefix)
+}
+
+// loadedDescriptor returns the JVM's path to the descriptor that a loaded probe keeps of its own
+// file, or "". Loading that file again maps nothing new, even on musl, which goes by inode alone.
+func (j *jvm) loadedDescriptor(name string) string {
+	if j.mapped[name] == "" && j.mapped["memfd:"+name] == "" {
+		return ""
+	}
+	descriptors, _ := os.ReadDir(j.procPath("fd"))
+	for _, descriptor := range descriptors {
+		if target, _ := os.Readlink(j.procPath("fd", descriptor.Name())); strings.HasSuffix(target, name+deletedSuffix) {
+			return "/proc/self/fd/" + descriptor.Name()
+		}
+	}
+	return ""
+}
+
+// stock puts the library on a shelf, or a link to it. It removes the shelf if it fails.
+func (j *jvm) stock(s shelf, lib library, link string) (placement, error) {
+	var memory *os.File
+	remove := func() {
+		removeEntry(s.dir, lib.name)
+		s.remove()
+		memory.Close()
+	}
+	err := j.asOwner(func() (err error) {
+		if link == "" && mountFlags(s.dir)&unix.ST_NOEXEC == 0 {
+			return createFile(s.dir, lib.name, 0o500, lib.content)
+		}
+		if link == "" {
+			if !j.canOpenOurs() {
+				return errors.New("it is mounted noexec")
+			}
+			if memory, err = memoryFile(lib); err != nil {
+				return err
+			}
+			link = sharedPath(memory)
+		}
+		removeEntry(s.dir, lib.name)
+		return unix.Symlinkat(link, int(s.dir.Fd()), lib.name)
+	})
+	if err != nil {
+		remove()
+		return placement{}, fmt.Errorf("%s: %w", path.Dir(s.dir.Name()), err)
+	}
+	return placement{path.Join(s.path, lib.name), remove}, nil
+}
+
+func memoryFile(lib library) (*os.File, error) {
+	fd, err := unix.MemfdCreate(lib.name, unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("memfd_create: %w", err)
+	}
+	file := os.NewFile(uintptr(fd), lib.name)
+	_, err = file.Write(lib.content)
+	return file, err
+}
+
+// canOpenOurs reports whether the process can open our descriptors as it is, being our equal.
+func (p *process) canOpenOurs() bool {
+	self, err := openProcess(os.Getpid())
+	if err != nil {
+		return false
+	}
+	defer self.dir.Close()
+	return p.uid == self.uid && p.gid == self.gid && p.capabilities == self.capabilities && p.sharesNamespace("pid") && p.sharesNamespace("user")
+}
+
+func sharedPath(file *os.File) string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), file.Fd()) }
+
+func (j *jvm) shelfIn(parentPath string) (shelf, error) {
+	parent, err := j.locate(parentPath, unix.O_DIRECTORY)
+	if err != nil {
+		return shelf{}, err
+	}
+	dir, err := j.makeFolder(parent, "probe")
+	if err != nil {
+		parent.Close()
+		return shelf{}, err
+	}
+	s := shelf{dir.File, placement{dir.Name(), func() { dir.remove(); parent.Close() }}}
+	var stat unix.Stat_t
+	if unix.Fstat(int(parent.Fd()), &stat) == nil && (stat.Mode&0o022 == 0 || stat.Mode&unix.S_ISVTX != 0) {
+		return s, nil
+	}
+	if s.path = sharedPath(dir.File); j.canOpenOurs() {
+		return s, nil
+	}
+	s.remove()
+	return shelf{}, fmt.Errorf("%s: it is not sticky, so another user could swap the probe", parentPath)
+}
+
+func (j *jvm) shelfOnLoan(tmp *os.File) (shelf, error) {
+	dir, err := j.makeFolder(tmp, "probe")
+	if err != nil {
+		return shelf{}, err
+	}
+	l, err := j.lend(dir.File, "0700")
+	if err != nil {
+		dir.remove()
+		return shelf{}, err
+	}
+	s := shelf{l.File, placement{dir.Name(), func() { l.end(); dir.remove() }}}
+	if !j.leadsTo(s.path, l.File) { // From here on it cannot be moved: it is a mount point.
+		s.remove()
+		return shelf{}, fmt.Errorf("%s was moved", s.path)
+	}
+	return s, nil
+}

@@ -1,0 +1,103 @@
+package attach
+
+import (
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// JVM describes a running JVM. Its text comes from the JVM, so it may hold anything.
+type JVM struct {
+	PID  int    `json:"pid"`
+	User string `json:"user"`
+	// Version is java.version, or empty if unknown.
+	Version string `json:"version"`
+	// Main is the main class, jar or module, without arguments, which can hold secrets.
+	Main string `json:"main"`
+	// Container is set for a JVM in another pid namespace or with another root.
+	Container bool `json:"container"`
+	// Obstacle says why an attach would be refused, and is empty when none is known.
+	Obstacle string `json:"obstacle,omitempty"`
+}
+
+// List returns the JVMs that we can see, by pid. It neither signals nor connects to any.
+func List() ([]JVM, error) {
+	entries, err := os.ReadDir("/proc")
+	if err != nil {
+		return nil, err
+	}
+	jvms := []JVM{}
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if found, ok := describe(pid); ok {
+				jvms = append(jvms, found)
+			}
+		}
+	}
+	slices.SortFunc(jvms, func(a, b JVM) int { return a.PID - b.PID })
+	return jvms, nil
+}
+
+func describe(pid int) (JVM, bool) {
+	p, err := openProcess(pid)
+	if err != nil {
+		return JVM{}, false
+	}
+	defer p.dir.Close()
+	if p.threads < 2 {
+		return JVM{}, false
+	}
+	j, err := p.inspect()
+	if err != nil {
+		// Anyone may read the thread names and the command line of another user's JVM.
+		if !p.hasThread("VM Thread") {
+			return JVM{}, false
+		}
+		return JVM{PID: pid, User: p.owner(), Main: p.readLaunch().main, Container: p.innerPID != pid, Obstacle: err.Error()}, true
+	}
+	found := JVM{PID: pid, User: p.owner(), Version: j.version(), Main: j.main(), Container: p.innerPID != pid || !p.sharesRoot()}
+	if err := j.obstacle(); err != nil {
+		found.Obstacle = err.Error()
+	}
+	return found, true
+}
+
+func (p *process) sharesRoot() bool {
+	ours, err := os.Open("/")
+	if err != nil {
+		return false
+	}
+	defer ours.Close()
+	return p.leadsTo("/", ours)
+}
+
+func (j *jvm) main() string {
+	if base := path.Base(j.nulSeparated("cmdline")[0]); base == "java" && j.launch.main != "" {
+		return j.launch.main
+	}
+	if j.counters != nil {
+		if main, _, _ := strings.Cut(j.counters.text["sun.rt.javaCommand"], " "); main != "" {
+			return main
+		}
+	}
+	return j.name
+}
+
+var releaseVersion = regexp.MustCompile(`JAVA_VERSION="([^"]*)"`)
+
+func (j *jvm) version() string {
+	if j.counters != nil {
+		return j.counters.text["java.property.java.version"]
+	}
+	// The library is at lib/server/libjvm.so, and in JDK 8 at [jre/]lib/ARCH/server/libjvm.so.
+	for _, home := range []string{"../../..", "../../../..", "../../../../.."} {
+		release, _ := j.readFile(path.Join(j.mapped["libjvm.so"], home, "release"))
+		if match := releaseVersion.FindSubmatch(release); match != nil {
+			return string(match[1])
+		}
+	}
+	return ""
+}

@@ -1,0 +1,146 @@
+package attach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// tmpPath is where HotSpot keeps its attach files, whatever java.io.tmpdir says.
+const tmpPath = "/tmp"
+
+func (p *process) socketPath() string { return fmt.Sprintf("%s/.java_pid%d", tmpPath, p.innerPID) }
+
+var errNotListening = errors.New("the attach listener is not running")
+
+// dial connects to the attach listener, having made sure that it is this process's.
+func (p *process) dial() (*net.UnixConn, error) {
+	socket, err := p.locate(p.socketPath(), unix.O_NOFOLLOW)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errNotListening
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	errForeign := fmt.Errorf("%s is not this JVM's attach socket; remove it, or give each container its own /tmp", p.socketPath())
+	var stat unix.Stat_t
+	if unix.Fstat(int(socket.Fd()), &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK || int(stat.Uid) != p.uid {
+		return nil, errForeign
+	}
+	var conn *net.UnixConn
+	err = p.asOwner(func() (err error) {
+		conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: descriptorPath(socket)})
+		return err
+	})
+	if errors.Is(err, unix.ECONNREFUSED) { // An earlier process with this pid left it.
+		return nil, errNotListening
+	}
+	if err != nil {
+		return nil, err
+	}
+	if peerPID(conn) != p.pid {
+		conn.Close()
+		return nil, errForeign
+	}
+	return conn, nil
+}
+
+func peerPID(conn *net.UnixConn) (pid int) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+				pid = int(peer.Pid)
+			}
+		})
+	}
+	return pid
+}
+
+// startListener has the JVM open its attach socket, and connects. It sends the only signal that
+// this package sends, once: a second one would make the JVM print a thread dump.
+func (j *jvm) startListener(ctx context.Context, tmp *os.File) (*net.UnixConn, error) {
+	if err := j.checkSignallable(); err != nil {
+		return nil, err
+	}
+	trigger := fmt.Sprintf(".attach_pid%d", j.innerPID)
+	if err := j.asOwner(func() error { return createFile(tmp, trigger, 0o600, nil) }); err != nil {
+		return nil, fmt.Errorf("create %s/%s: %w; HotSpot needs a /tmp that it can write to", tmpPath, trigger, err)
+	}
+	defer removeEntry(tmp, trigger)
+	if err := unix.PidfdSendSignal(int(j.dir.Fd()), unix.SIGQUIT, nil, 0); err != nil {
+		return nil, fmt.Errorf("send SIGQUIT: %w", err)
+	}
+	for pause := 200 * time.Microsecond; ; pause = min(2*pause, pollInterval) {
+		if !sleep(ctx, pause) {
+			return nil, fmt.Errorf("wait for the JVM to open %s: %w", j.socketPath(), context.Cause(ctx))
+		}
+		if conn, err := j.dial(); !errors.Is(err, errNotListening) {
+			return conn, err
+		}
+		if err := j.readStatus(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+const (
+	// maxArgument is HotSpot's limit. It closes the connection on a longer one, without a reply.
+	maxArgument = 1024
+	maxReply    = 4096
+	jniNoMemory = -4
+)
+
+// load has the JVM load a library and call its Agent_OnAttach, and waits for the result.
+func load(ctx context.Context, conn net.Conn, library, options string) error {
+	if len(library) > maxArgument || len(options) > maxArgument {
+		return fmt.Errorf("the probe's path and its options may each have %d bytes at most", maxArgument)
+	}
+	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
+	_, err := io.WriteString(conn, strings.Join([]string{"1", "load", library, "true", options, ""}, "\x00"))
+	var reply []byte
+	if err == nil {
+		reply, err = io.ReadAll(io.LimitReader(conn, maxReply))
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("load the probe: %w", err)
+	}
+	return parseLoadReply(string(reply))
+}
+
+// parseLoadReply reads a status line, then the agent's result: a bare number on JDK 8, and
+// "return code: N" later. From JDK 21 the status is 0 even when the library did not load.
+func parseLoadReply(reply string) error {
+	status, text, _ := strings.Cut(reply, "\n")
+	text = strings.TrimSpace(text)
+	result, err := strconv.Atoi(strings.TrimPrefix(text, "return code: "))
+	switch {
+	case reply == "":
+		return errors.New("the JVM closed its attach socket without a reply; it may be exiting")
+	case status == "0" && err == nil && result == 0:
+		return nil
+	case status == "0" && result == jniNoMemory:
+		return errors.New("the probe has no session free; end one of the other jitlens commands on this JVM")
+	case status == "0" && err == nil:
+		return fmt.Errorf("the probe refused to start, with code %d; the JVM's standard error may say why", result)
+	case strings.Contains(text, "EnableDynamicAgentLoading"):
+		return errDynamicLoading
+	case strings.Contains(text, "live phase"):
+		return errStarting
+	case text == "":
+		return fmt.Errorf("the JVM could not load the probe, and gave only the status %q", status)
+	}
+	return fmt.Errorf("the JVM could not load the probe: %q", text)
+}

@@ -1,0 +1,126 @@
+package attach
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// jvm is a process that has HotSpot loaded.
+type jvm struct {
+	*process
+	mapped map[string]string
+	launch launch
+	// counters is nil when the JVM publishes none, as with -XX:+PerfDisableSharedMem.
+	counters *counters
+}
+
+// notYet marks a refusal that may lift within moments.
+type notYet struct{ error }
+
+var errStarting = notYet{errors.New("the JVM is still starting; try again once it runs")}
+
+// startupTime is how long a process is given to become a JVM, and one without counters to start.
+const startupTime = time.Second
+
+// inspect looks at the process without touching it.
+func (p *process) inspect() (*jvm, error) {
+	if err := p.readStatus(); err != nil {
+		return nil, err
+	}
+	mapped, err := p.mappedFiles()
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, p.errNotOwner()
+	}
+	if err != nil {
+		return nil, errExited
+	}
+	if mapped["libjvm.so"] == "" {
+		err := fmt.Errorf("%q is not a JVM; jitlens list shows the JVMs in reach", p.name)
+		if p.age() < startupTime || mapped["libjli.so"] != "" {
+			return nil, notYet{err}
+		}
+		return nil, err
+	}
+	j := &jvm{process: p, mapped: mapped, launch: p.readLaunch()}
+	if file := mapped[strconv.Itoa(p.innerPID)]; strings.HasPrefix(path.Base(path.Dir(file)), "hsperfdata_") {
+		data, _ := p.readFile(file)
+		j.counters = parseCounters(data)
+	}
+	return j, nil
+}
+
+// obstacle says why an attach would be refused now, as far as that can be seen from outside.
+func (j *jvm) obstacle() error {
+	if err := j.checkAttachable(); err != nil {
+		return err
+	}
+	socket, err := j.locate(j.socketPath(), 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return j.checkSignallable()
+	}
+	socket.Close()
+	return err
+}
+
+const useAgentPath = "or start it with -agentpath:$(jitlens agent path)"
+
+// checkAttachable says why the JVM would not load the probe now.
+func (j *jvm) checkAttachable() error {
+	for name := range j.mapped {
+		if strings.HasPrefix(name, "libj9vm") {
+			return errors.New("it runs OpenJ9, and jitlens speaks only HotSpot's attach protocol")
+		}
+	}
+	switch {
+	case j.state == 'T' || j.state == 't':
+		return errors.New("the JVM is stopped; resume it first")
+	case j.counters != nil && !j.counters.started, j.counters == nil && j.age() < startupTime:
+		return errStarting
+	case j.attachDisabled():
+		return errors.New("attach is disabled; restart the JVM without -XX:+DisableAttachMechanism, " + useAgentPath)
+	case !j.launch.flag("EnableDynamicAgentLoading", true):
+		return errDynamicLoading
+	}
+	return nil
+}
+
+var errDynamicLoading = errors.New("dynamic agent loading is off; restart the JVM with -XX:+EnableDynamicAgentLoading, " + useAgentPath)
+
+func (j *jvm) attachDisabled() bool {
+	if j.counters != nil {
+		return strings.HasPrefix(j.counters.text["sun.rt.jvmCapabilities"], "0")
+	}
+	return j.launch.flag("DisableAttachMechanism", false)
+}
+
+// checkSignallable says why SIGQUIT might do something other than start the attach listener.
+// Catching the signal is not enough: a program that embeds a JVM may catch it in order to exit.
+func (j *jvm) checkSignallable() error {
+	switch {
+	case j.launch.flag("ReduceSignalUsage", false):
+		return fmt.Errorf("the JVM runs with -Xrs, so a signal would kill it, and its socket %s is gone; restart it", j.socketPath())
+	case !j.catchesQuit || !j.dispatchesSignals():
+		return notYet{errors.New("the JVM does not handle SIGQUIT, so a signal could kill it; it is still starting, or runs with -Xrs")}
+	case j.counters == nil && j.launch.unreadable != "":
+		return fmt.Errorf("cannot tell whether attach is disabled, because its option file %q is unreadable; if attach is enabled, run jcmd %d VM.version first",
+			j.launch.unreadable, j.pid)
+	}
+	return nil
+}
+
+var jdk8Library = regexp.MustCompile(`/lib/(amd64|aarch64|aarch32|arm|i386)/\w+/libjvm\.so`)
+
+func (j *jvm) dispatchesSignals() bool {
+	if j.hasThread("Signal Dispatch") {
+		return true
+	}
+	// Some builds of JDK 8 name no threads. They catch SIGQUIT only once the dispatcher runs.
+	// The count of threads tells the JVM from a fork of it.
+	return jdk8Library.MatchString(j.mapped["libjvm.so"]) && j.threads > 4 && j.mapped["libjli.so"] != "" && !j.hasThread("VM Thread")
+}

@@ -1,0 +1,52 @@
+package attach
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// onSpareThread runs work on a thread that ends with it, so work may change the thread's user or
+// namespace.
+func onSpareThread(work func() error) error {
+	done := make(chan error, 1)
+	go func() {
+		runtime.LockOSThread()
+		if unix.Gettid() == unix.Getpid() {
+			// The main thread cannot end. Holding it sends the next goroutine elsewhere.
+			defer runtime.UnlockOSThread()
+			done <- onSpareThread(work)
+			return
+		}
+		done <- work()
+	}()
+	return <-done
+}
+
+// asOwner runs work as the process's user and group. JDK 8 accepts no other peer, and no JVM in a
+// user namespace knows the host's root. It also keeps the process from borrowing our rights.
+func (p *process) asOwner(work func() error) error {
+	if p.uid == os.Geteuid() && p.gid == os.Getegid() {
+		return work()
+	}
+	return onSpareThread(func() error {
+		// The real and saved ids stay, so that the owner cannot signal or trace the thread.
+		const keep = ^uintptr(0)
+		if unix.Setgroups(p.groups) != nil {
+			return p.errNotOwner()
+		}
+		if _, _, errno := unix.RawSyscall(sysSetresgid, keep, uintptr(p.gid), keep); errno != 0 {
+			return p.errNotOwner()
+		}
+		if _, _, errno := unix.RawSyscall(sysSetresuid, keep, uintptr(p.uid), keep); errno != 0 {
+			return p.errNotOwner()
+		}
+		return work()
+	})
+}
+
+func (p *process) errNotOwner() error {
+	return fmt.Errorf("permission denied: it runs as user %s and group %d; rerun as those, or as root with CAP_SYS_PTRACE", p.owner(), p.gid)
+}
