@@ -176,6 +176,16 @@ func (n *namer) javaMethod(method *recording.Method) *Function {
 	return f
 }
 
+// MethodName returns what Function.Name is for a method seen alone, without the rest of a
+// recording by which to tell lambdas and look-alike overloads apart.
+func MethodName(class, name, descriptor string) string {
+	parameters := stable(descriptor)
+	if signature, err := classfile.ParseSignature(parameters); err == nil {
+		parameters = signature.String()
+	}
+	return classfile.JavaName(stable(class)) + "." + name + parameters
+}
+
 const accBridge = 0x0040
 
 // parameters returns a method's parameter list with simple type names, or with whole ones where

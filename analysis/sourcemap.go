@@ -8,37 +8,49 @@ import (
 	"jitlens/recording"
 )
 
-// sourceMaps finds the file and line that a line of a class's line tables stands for.
-type sourceMaps struct {
-	rec     *recording.Recording
-	classes []classSource
-}
-
-type classSource struct {
-	read bool
+// ClassSource finds the file and line that a line of one class's line tables stands for.
+type ClassSource struct {
 	file string
 	smap *classfile.SMAP
 }
 
-func newSourceMaps(rec *recording.Recording) *sourceMaps {
-	return &sourceMaps{rec, make([]classSource, len(rec.Classes))}
-}
-
-func (s *sourceMaps) class(index int32) *classSource {
-	source := &s.classes[index]
-	if source.read {
-		return source
-	}
-	source.read = true
-	class := &s.rec.Classes[index]
+// NewClassSource takes a class's internal name, and its SourceFile and SourceDebugExtension attributes.
+func NewClassSource(name, sourceFile, smap string) *ClassSource {
+	source := new(ClassSource)
 	// Generated classes put such things as LambdaForm$MH or <generated> here.
-	if strings.Contains(class.SourceFile, ".") {
-		source.file = path.Join(path.Dir(stable(class.Name)), path.Base(class.SourceFile))
+	if strings.Contains(sourceFile, ".") {
+		source.file = path.Join(path.Dir(stable(name)), path.Base(sourceFile))
 	}
-	if class.SMAP != "" {
-		source.smap, _ = classfile.ParseSMAP(class.SMAP) // The attribute may hold anything.
+	if smap != "" {
+		source.smap, _ = classfile.ParseSMAP(smap) // The attribute may hold anything.
 	}
 	return source
+}
+
+// Locate returns a file, relative to a source root or empty, and the line in it.
+func (s *ClassSource) Locate(line int32) (string, int32) {
+	if origin, ok := s.smap.Source(line); ok {
+		return origin.Path, origin.Line
+	}
+	return s.file, line
+}
+
+// sourceMaps reads the source of each of a recording's classes once.
+type sourceMaps struct {
+	rec     *recording.Recording
+	classes []*ClassSource
+}
+
+func newSourceMaps(rec *recording.Recording) *sourceMaps {
+	return &sourceMaps{rec, make([]*ClassSource, len(rec.Classes))}
+}
+
+func (s *sourceMaps) class(index int32) *ClassSource {
+	if s.classes[index] == nil {
+		class := &s.rec.Classes[index]
+		s.classes[index] = NewClassSource(class.Name, class.SourceFile, class.SMAP)
+	}
+	return s.classes[index]
 }
 
 func (s *sourceMaps) classFile(class int32) string { return s.class(class).file }
@@ -47,9 +59,5 @@ func (s *sourceMaps) locate(method *recording.Method, line int32) (string, int32
 	if method.Class == recording.None {
 		return method.File, line
 	}
-	class := s.class(method.Class)
-	if origin, ok := class.smap.Source(line); ok {
-		return origin.Path, origin.Line
-	}
-	return class.file, line
+	return s.class(method.Class).Locate(line)
 }

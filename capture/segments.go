@@ -20,16 +20,17 @@ func segmentNumber(name string) (number int, ok bool) {
 	return number, err == nil && name == segmentName(number)
 }
 
+// Folder returns path, or the folder that holds it if it is a file.
+func Folder(path string) string {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return filepath.Dir(path)
+	}
+	return path
+}
+
 // Open reads the capture in a folder. The path may also name any file in that folder.
 func Open(path string) (*Reader, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() {
-		path = filepath.Dir(path)
-	}
-	folder, err := os.OpenRoot(path)
+	folder, err := os.OpenRoot(Folder(path))
 	if err != nil {
 		return nil, err
 	}

@@ -138,6 +138,9 @@ func (c *Code) Chain(pc uint64, isReturn bool) []Scope {
 	return chain
 }
 
+// Discard frees the code's bytes and table, and leaves only its name, place and lifetime.
+func (c *Code) Discard() { c.Bytes, c.encoded, c.methods, c.table = nil, nil, nil, nil }
+
 // keepOwnMethodsOnly lets go of the methods of all other code.
 func (c *Code) keepOwnMethodsOnly() {
 	own := map[capture.MethodID]*Method{}

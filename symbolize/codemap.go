@@ -79,7 +79,9 @@ func (m *CodeMap) Apply(record capture.Record) *Code {
 // but sorting that out is put off by one round, which most runs never reach.
 func (m *CodeMap) resetMethods() {
 	for _, code := range m.beforeReset {
-		code.keepOwnMethodsOnly()
+		if code.methods != nil {
+			code.keepOwnMethodsOnly()
+		}
 	}
 	m.beforeReset, m.sinceReset = m.sinceReset, nil
 	m.classes, m.methods = map[capture.ClassID]*capture.Class{}, map[capture.MethodID]*Method{}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"jitlens/agent"
 	"jitlens/analysis"
 	"jitlens/internal/dashboard"
 	"jitlens/internal/report"
@@ -29,6 +30,8 @@ type exportRequest struct {
 	// ops and top are for the dashboard formats.
 	ops string
 	top int
+	// unfold is for perf maps.
+	unfold bool
 }
 
 func (r exportRequest) open() ([]*runs.Run, error) {
@@ -46,6 +49,8 @@ type exportFormat struct {
 	// read takes in the request's files, so that bad input is refused before any output, and
 	// returns what writes them out.
 	read func(exportRequest) (write func(io.Writer) error, err error)
+	// inPlace, if set, stands in for a missing -o: it writes the file where its reader looks for it.
+	inPlace func(exportRequest) error
 }
 
 var exportFormats = map[string]exportFormat{
@@ -56,6 +61,8 @@ var exportFormats = map[string]exportFormat{
 	"benchfmt":         {read: fromSeries((*dashboard.Feed).WriteBenchfmt)},
 	"github-benchmark": {read: fromSeries((*dashboard.Feed).WriteGitHub)},
 	"bencher":          {read: fromSeries((*dashboard.Feed).WriteBencher)},
+	"jitdump":          fromCapture(agent.Jitdump),
+	"perfmap":          fromCapture(agent.PerfMap),
 }
 
 // fromSeries makes a dashboard format, in which each recording is one run.
@@ -106,13 +113,16 @@ func newExportCommand() *cobra.Command {
 				return fmt.Errorf("export needs --format, which is one of %s", formats)
 			case !known:
 				return fmt.Errorf("there is no format %q; use one of %s", name, formats)
-			case output == "-" && format.binary && term.IsTerminal(int(os.Stdout.Fd())):
+			case output == "-" && format.binary && (format.inPlace == nil || cmd.Flags().Changed("output")) && term.IsTerminal(int(os.Stdout.Fd())):
 				return fmt.Errorf("%s is a binary format; name a file with -o", name)
 			}
 			if err := refuseOverwrite(output, args); err != nil {
 				return err
 			}
 			request.files = args
+			if format.inPlace != nil && !cmd.Flags().Changed("output") {
+				return format.inPlace(request)
+			}
 			write, err := format.read(request)
 			if err != nil {
 				return err
@@ -124,9 +134,10 @@ func newExportCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVarP(&name, "format", "f", "", "one of "+formats)
-	cmd.Flags().StringVarP(&output, "output", "o", "-", "write to this `file` rather than stdout")
+	cmd.Flags().StringVarP(&output, "output", "o", "-", "write to this `file` rather than stdout, or for a capture rather than where perf looks")
 	cmd.Flags().StringVar(&request.ops, "ops", "", "for dashboards, divide by this `count` of operations: N, one for each run, or files for NAME.ops")
 	cmd.Flags().IntVar(&request.top, "top", 20, "for dashboards, the number of hot methods, or 0 for all")
+	cmd.Flags().BoolVar(&request.unfold, "unfold", false, "for perfmap, name each range after its whole inline chain")
 	addFilterFlags(cmd, &request.filters)
 	return cmd
 }

@@ -1,0 +1,180 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"jitlens/capture"
+	"jitlens/symbolize"
+)
+
+const (
+	followInterval  = 100 * time.Millisecond
+	replaceInterval = time.Second
+	errorFile       = "errors.txt"
+)
+
+// PerfFiles writes the jitdump and the perf map of a session that has the option perf.
+type PerfFiles struct {
+	// PID is the number by which perf knows the JVM. It defaults to the one that the JVM sees.
+	PID int
+	// CaughtUp, if set, is called each time the files hold all that the capture did.
+	CaughtUp func()
+}
+
+// Follow keeps the files up to date and the session's folder under its cap, until the session or ctx
+// ends. It leaves them whole. An error is also written to errors.txt in the folder.
+func (p PerfFiles) Follow(ctx context.Context, conn *Conn) error {
+	if conn.folder == nil {
+		return errors.New("the session has no folder; load the probe with the option perf")
+	}
+	folder, err := os.OpenRoot(fmt.Sprintf("/proc/self/fd/%d/.", conn.folder.Fd()))
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	f := follower{conn: conn, folder: folder, pid: cmp.Or(p.PID, conn.InnerPID)}
+	f.perfMap = growingPerfMap{perfMap: perfMap{unfold: conn.features&helloUnfold != 0}, path: PerfMapPath(f.pid)}
+	defer f.close()
+	if err = errors.Join(f.run(ctx, p.CaughtUp), f.perfMap.err); err != nil {
+		if file, createErr := folder.OpenFile(errorFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); createErr == nil {
+			fmt.Fprintln(file, err)
+			_ = file.Close()
+		}
+	}
+	return err
+}
+
+type follower struct {
+	conn   *Conn
+	folder *os.Root
+	pid    int
+
+	translator *translator
+	dump       *os.File
+	perfMap    growingPerfMap
+	// compactedAt is the newest segment at the last compaction.
+	compactedAt int
+}
+
+func (f *follower) run(ctx context.Context, caughtUp func()) error {
+	if err := f.restart(); err != nil {
+		return err
+	}
+	tick := time.NewTicker(followInterval)
+	defer tick.Stop()
+	for last := false; ; {
+		if err := f.translator.catchUp(); err != nil && !errors.Is(err, capture.ErrTruncated) {
+			return errors.Join(err, f.translator.flush(true))
+		}
+		if err := f.translator.flush(last); err != nil || last {
+			return err
+		}
+		if caughtUp != nil {
+			caughtUp()
+		}
+		if compacted, err := f.keepUnderCap(); err != nil {
+			return err
+		} else if compacted {
+			continue
+		}
+		last = true
+		select {
+		case <-tick.C:
+			last = false
+		case <-f.conn.Exiting():
+		case <-f.conn.Done():
+		case <-ctx.Done():
+		}
+	}
+}
+
+// restart writes the jitdump anew from the capture's start. It has to stay the file that the JVM has mapped.
+func (f *follower) restart() (err error) {
+	if f.dump == nil {
+		f.dump, err = f.folder.OpenFile(jitdumpName(f.conn.InnerPID), os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			return err
+		}
+	}
+	if err := f.dump.Truncate(0); err != nil {
+		return err
+	}
+	reader, err := capture.Follow(f.folder)
+	if err != nil {
+		return err
+	}
+	if f.translator != nil {
+		_ = f.translator.reader.Close()
+	}
+	f.perfMap.skipUntil = f.perfMap.latest
+	f.translator = &translator{reader: reader, sinks: []sink{&jitdumpSink{out: f.dump, pid: int32(f.pid)}, &f.perfMap}}
+	return nil
+}
+
+// keepUnderCap drops old history at half the cap, which leaves room to do so while the JVM goes on.
+func (f *follower) keepUnderCap() (compacted bool, err error) {
+	dump, err := f.dump.Stat()
+	if err != nil {
+		return false, err
+	}
+	size, newest, err := capture.Size(f.folder)
+	if err != nil || newest == f.compactedAt || uint64(size+dump.Size()) < f.conn.sizeCap/2 {
+		return false, err
+	}
+	f.compactedAt = newest
+	if err := capture.Compact(f.folder, int64(f.conn.sizeCap/16)); err != nil {
+		return false, err
+	}
+	return true, f.restart()
+}
+
+func (f *follower) close() {
+	if f.translator != nil {
+		_ = f.translator.reader.Close()
+	}
+	_ = f.dump.Close()
+	_ = f.perfMap.file.Close()
+}
+
+// growingPerfMap appends to its file, and replaces it when old lines have changed.
+type growingPerfMap struct {
+	perfMap
+	path     string
+	file     *os.File
+	replaced time.Time
+	// latest is when the newest code was reported. Code up to skipUntil is being read a second time.
+	latest, skipUntil symbolize.Timestamp
+	// err ends the map, but not the jitdump.
+	err error
+}
+
+func (m *growingPerfMap) load(code *symbolize.Code) {
+	if code.Reported > m.skipUntil && m.err == nil {
+		m.latest = max(m.latest, code.Reported)
+		m.perfMap.load(code)
+	}
+}
+
+func (m *growingPerfMap) flush(last bool) error {
+	switch {
+	case m.err != nil:
+	case m.file == nil || m.overwritten && (last || time.Since(m.replaced) >= replaceInterval):
+		_ = m.file.Close()
+		m.file, m.err = replaceFile(m.path, m.writeAll)
+		m.replaced = time.Now()
+	case len(m.added) > 0 && !m.overwritten:
+		// jcmd Compiler.perfmap writes to the same file, and may have changed its length.
+		if _, m.err = m.file.Seek(0, io.SeekEnd); m.err == nil {
+			_, m.err = m.file.Write(m.added)
+		}
+		m.added = m.added[:0]
+	}
+	return nil
+}
