@@ -21,6 +21,14 @@ type Command uint32
 // CommandSync logs the names of all threads. Its reply comes after the replay that follows an attach.
 const CommandSync Command = 1
 
+// The timer engine's commands, for internal/sampler.
+const (
+	// CommandTimerStart takes a number of slots, and replies with the shared memory that holds them.
+	CommandTimerStart Command = 2
+	// CommandTimerArm takes a period in nanoseconds, and gives every thread a timer, or with 0 none.
+	CommandTimerArm Command = 3
+)
+
 // CommandRetransform carries the requests of package retransform.
 const CommandRetransform Command = 16
 

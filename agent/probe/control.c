@@ -106,6 +106,7 @@ static const char *sync_command(struct session *s) {
     JNIEnv *jni = session_jni(s);
     if (jni) threads_name_all(s, jni);
     log_flush(s);
+    s->synced = true;
     return NULL;
 }
 
@@ -114,6 +115,10 @@ static const char *run_command(struct session *s, enum command command, struct c
     switch (command) {
     case COMMAND_SYNC:
         return sync_command(s);
+    case COMMAND_TIMER_START:
+        return timer_start_command(s, arguments, reply);
+    case COMMAND_TIMER_ARM:
+        return timer_arm_command(s, arguments);
     case COMMAND_RETRANSFORM:
         return retransform_command(s, arguments, &reply->payload);
     }

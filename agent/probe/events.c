@@ -131,6 +131,18 @@ void events_catch_up(struct session *s, JNIEnv *jni) {
     replay(s, JVMTI_EVENT_COMPILED_METHOD_LOAD);
 }
 
+static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
+    struct session *s = session_of(jvmti);
+    if (s) timer_thread_event(s, true);
+    threads_name_current(jvmti, jni, thread);
+}
+
+static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
+    struct session *s = session_of(jvmti);
+    threads_name_current(jvmti, jni, thread);
+    if (s) timer_thread_event(s, false);
+}
+
 static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
     for (struct session *s = probe.sessions; s < probe.sessions + MAX_SESSIONS; s++)
         if (s->jvmti == jvmti) s->phase = PHASE_LIVE; // Also one that has closed, and waits to switch its events off.
@@ -191,8 +203,8 @@ bool events_enable(struct session *s) {
     static const jvmtiEventCallbacks callbacks = {
         .VMInit = on_vm_init,
         .VMDeath = on_vm_death,
-        .ThreadStart = threads_name_current,
-        .ThreadEnd = threads_name_current,
+        .ThreadStart = on_thread_start,
+        .ThreadEnd = on_thread_end,
         .DynamicCodeGenerated = on_dynamic_code,
         .CompiledMethodLoad = on_compiled_method_load,
         .CompiledMethodUnload = on_compiled_method_unload,

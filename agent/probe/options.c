@@ -35,6 +35,7 @@ static bool set_option(struct options *o, const char *word) {
     if (strncmp(word, "connect=", 8) == 0) return set_path(o->connect, sizeof o->connect, word + 8);
     if (strncmp(word, "cap=", 4) == 0) return set_cap(&o->cap, word + 4);
     if (strcmp(word, "perf") == 0) return o->perf = true;
+    if (strcmp(word, "hold") == 0) return o->hold = true;
     if (strcmp(word, "force") == 0) return o->force = true;
     if (strcmp(word, "unfold") == 0) return o->unfold = true;
     if (strcmp(word, "oprofile") == 0) return o->oprofile = true;

@@ -61,7 +61,7 @@ static struct session *claim_session(void) {
     for (struct session *s = probe.sessions; s < probe.sessions + MAX_SESSIONS; s++) {
         if (atomic_exchange(&s->in_use, true)) continue;
         s->control = s->folder = s->jitdump = s->log.fd = -1;
-        s->peer_gone = s->exiting = false;
+        s->peer_gone = s->exiting = s->synced = false;
         if (s->jvmti) return s;
         jvmtiEnv *jvmti;
         s->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -142,6 +142,11 @@ static bool start_session(struct session *s) {
     return false;
 }
 
+// Gives jitlens a moment to start sampling, while the JVM has done nothing yet and has few threads.
+static void hold(const struct session *s) {
+    for (uint64_t deadline = monotonic_now() + 250 * MILLISECOND; !s->synced && !s->peer_gone && monotonic_now() < deadline;) usleep(200);
+}
+
 static jint load(JavaVM *vm, const char *option_text, bool attached) {
     probe.vm = vm;
     struct options options;
@@ -152,9 +157,12 @@ static jint load(JavaVM *vm, const char *option_text, bool attached) {
     s->options = options;
     s->attached = attached;
     s->phase = attached ? PHASE_LIVE : PHASE_STARTING;
-    if (start_session(s)) return JNI_OK;
-    session_release(s);
-    return JNI_ERR;
+    if (!start_session(s)) {
+        session_release(s);
+        return JNI_ERR;
+    }
+    if (options.hold) hold(s);
+    return JNI_OK;
 }
 
 // Any other result would keep the JVM from starting.

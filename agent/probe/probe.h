@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "buffer.h"
+#include "timer.h"
 
 #define MILLISECOND 1000000ull
 #define SECOND (1000 * MILLISECOND)
@@ -20,7 +21,7 @@ struct options {
     char dir[PATH_MAX];
     char connect[108]; // The size of sun_path.
     uint64_t cap;
-    bool perf, force, unfold, oprofile;
+    bool perf, force, unfold, oprofile, hold;
 };
 
 // A log takes records from any thread, and writes them to segment files or to a socket.
@@ -76,6 +77,7 @@ struct session {
     int control;           // The connection, or -1.
     atomic_bool peer_gone; // Nobody is left to wait for.
     atomic_bool exiting;
+    atomic_bool synced; // Ends the wait of the option hold.
     JNIEnv *jni; // Set while the session's thread is attached to the JVM.
 
     int folder, jitdump; // Only with the perf option, else -1.
@@ -88,11 +90,13 @@ struct session {
     struct log log;
     struct methods methods;
     struct retransform retransform;
+    struct timers timers;
 };
 
 // JVMTI's callbacks carry no context, so this one global leads to everything.
 extern struct probe {
     JavaVM *vm;
+    atomic_int timer_signal; // 0 until the timer engine is first used.
     struct session sessions[MAX_SESSIONS];
 } probe;
 
@@ -171,7 +175,7 @@ void retransform_end(struct session *s, JNIEnv *jni);
 int companion_start(void);
 
 // control.c. The numbers are those of agent/conn_linux.go.
-enum command { COMMAND_SYNC = 1, COMMAND_RETRANSFORM = 16 };
+enum command { COMMAND_SYNC = 1, COMMAND_TIMER_START, COMMAND_TIMER_ARM, COMMAND_RETRANSFORM = 16 };
 #define MAX_PASSED_FDS 4
 struct reply {
     struct buffer payload;
@@ -182,6 +186,16 @@ int control_connect(const char *path);
 bool control_hello(struct session *s, int events);
 void control_announce_exit(struct session *s);
 bool control_serve(struct session *s);
+
+// timer.c
+const char *timer_start_command(struct session *s, struct cursor *arguments, struct reply *reply);
+const char *timer_arm_command(struct session *s, struct cursor *arguments);
+void timer_thread_event(struct session *s, bool starting);
+void timer_stop(struct session *s);
+
+// timer_signal.c
+bool timer_signal_claim(void);
+bool timer_signal_is_ours(void);
 
 // session.c
 bool session_start_thread(struct session *s);

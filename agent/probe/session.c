@@ -73,6 +73,7 @@ static void *run(void *session) {
     detach(s);
 
     serve(s);
+    timer_stop(s);
 
     if (s->log.failure && !s->options.connect[0]) warn("the capture has stopped: %s. The JVM runs on", s->log.failure);
     log_end(s);

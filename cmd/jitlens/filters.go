@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -67,10 +66,7 @@ func (f offsetFlag) Set(text string) (err error) {
 			return nil
 		}
 	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		text += "s"
-	}
-	if *f.offset, err = time.ParseDuration(text); err != nil {
+	if *f.offset, err = parseDuration(text); err != nil {
 		return errors.New("want a time since the start of the recording, such as 1.5s or 2m")
 	}
 	if f.auto == nil && *f.offset == 0 {

@@ -26,6 +26,17 @@ func (b *Builder) Forget(before symbolize.Timestamp) {
 	}
 }
 
+// EndProcess lets go of the code of a process that has no more samples to come.
+func (b *Builder) EndProcess(process *Process) {
+	id, known := b.processes.index[process]
+	for code, i := range b.code {
+		if known && b.rec.Code[i].Process == id {
+			b.noteUnload(i, code)
+			delete(b.code, code)
+		}
+	}
+}
+
 func (b *Builder) addCode(process *Process, code *symbolize.Code) int32 {
 	i, ok := b.code[code]
 	if ok {

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"jitlens/analysis"
+	"jitlens/internal/live"
+	"jitlens/internal/printable"
+	"jitlens/internal/sampler"
+	"jitlens/recording"
+)
+
+func init() { commands = append(commands, newRecordCommand) }
+
+type recordFlags struct {
+	name            string
+	pid             int
+	delay, duration time.Duration
+	live            live.Options
+	analysis        analysis.Options
+}
+
+func newRecordCommand() *cobra.Command {
+	f := recordFlags{live: live.Options{Note: printNote}}
+	cmd := &cobra.Command{
+		Use:   "record [flags] (-p PID | -- COMMAND...)",
+		Short: "Profile a command's JVMs, or a running JVM, and write NAME.jlr and NAME.pb.gz",
+		Example: `  jitlens record -- java -jar app.jar
+  jitlens record --delay 10s -d 30s -- mvn test
+  jitlens record -p 1234 -d 30s`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("pid") == (len(args) > 0) {
+				return errors.New("give either -p PID or -- COMMAND; see jitlens record --help")
+			}
+			if cmd.Flags().Changed("frequency") && f.live.Frequency == 0 {
+				return fmt.Errorf("the frequency must be from 1 to %d Hz", sampler.MaxFrequency)
+			}
+			if err := unix.Access(filepath.Dir(f.name), unix.W_OK); err != nil { // Or the whole run would be for nothing.
+				return fmt.Errorf("cannot write in %s: %w; choose another place with -o", printable.Path(filepath.Dir(f.name)), err)
+			}
+			profiler, err := live.New(f.live)
+			if err != nil {
+				return err
+			}
+			defer profiler.Close()
+			if len(args) > 0 {
+				return f.launch(profiler, args)
+			}
+			return f.attach(profiler)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVarP(&f.name, "output", "o", "jitlens", "the `NAME` of the two files")
+	flags.IntVarP(&f.pid, "pid", "p", 0, "profile the running JVM with this `PID`, until it exits or Ctrl-C")
+	flags.VarP(durationFlag{&f.duration}, "duration", "d", "stop recording after this `time`; the JVM runs on")
+	flags.Var(durationFlag{&f.delay}, "delay", "start recording after this `time`, to skip a warm-up")
+	flags.IntVarP(&f.live.Frequency, "frequency", "F", 0, "sample each running thread at this rate in `HZ` (default 499, lowered if samples are lost)")
+	flags.StringVarP(&f.live.Event, "event", "e", "cpu", "sample the event of this `name`, as perf spells it")
+	flags.StringVar((*string)(&f.live.Engine), "engine", "", "use this `engine`, perf or timer (default perf where it is allowed)")
+	addInferFlag(cmd, &f.analysis)
+	return cmd
+}
+
+func printNote(sentence string) { fmt.Fprintln(os.Stderr, "jitlens:", printable.Text(sentence)) }
+
+func (f *recordFlags) launch(profiler *live.Profiler, args []string) error {
+	program := exec.Command(args[0], args[1:]...)
+	program.Stdin, program.Stdout, program.Stderr = os.Stdin, os.Stdout, os.Stderr
+	schedule := profiler.Schedule(f.delay, f.duration)
+	command, err := profiler.Launch(program)
+	if err != nil {
+		return err
+	}
+	rec, err := awaitRecording(schedule, command.Done())
+	if profiler.Joined() == 0 {
+		err = errors.New("the command started no JVM that jitlens could reach; the JVM must inherit JAVA_TOOL_OPTIONS, and for a daemon or a container there is -p PID")
+	}
+	if err == nil {
+		err = writeResults(os.Stderr, f.name, rec, f.analysis)
+	}
+	if err != nil {
+		printNote(err.Error())
+	}
+	select {
+	case <-command.Done():
+	default:
+		printNote("The recording is over. The command runs on until it ends, or until Ctrl-C.")
+	}
+	if status := command.Wait(); status != 0 {
+		return exitStatus(status)
+	}
+	if err != nil {
+		return exitStatus(failureStatus)
+	}
+	return nil
+}
+
+func (f *recordFlags) attach(profiler *live.Profiler) error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	jvm, err := profiler.Attach(ctx, f.pid)
+	if err != nil {
+		return err
+	}
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	go func() {
+		<-jvm.Done()
+		end()
+	}()
+	if f.duration == 0 {
+		printNote(fmt.Sprintf("Recording process %d until it exits, or until Ctrl-C.", f.pid))
+	}
+	rec, err := awaitRecording(profiler.Schedule(f.delay, f.duration), ctx.Done())
+	if err != nil {
+		return err
+	}
+	return writeResults(os.Stderr, f.name, rec, f.analysis)
+}
+
+func awaitRecording(schedule *live.Schedule, ended <-chan struct{}) (*recording.Recording, error) {
+	defer showProgress(schedule.Status)()
+	return schedule.Wait(ended)
+}

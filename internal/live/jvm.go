@@ -1,0 +1,239 @@
+//go:build linux
+
+package live
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"jitlens/agent"
+	"jitlens/capture"
+	"jitlens/internal/collect"
+	"jitlens/internal/procfs"
+	"jitlens/internal/unwind"
+	"jitlens/symbolize"
+	"jitlens/symbolize/native"
+)
+
+// JVM is one profiled JVM.
+type JVM struct {
+	// Conn takes commands. The profiler reads its events, and closes it.
+	Conn *agent.Conn
+
+	profiler *Profiler
+	proc     *procfs.Process
+	// records carries the capture from its reader, which then closes captureRead.
+	records     chan capture.Record
+	captureRead chan struct{}
+	syncing     atomic.Bool
+	leave       func()
+	done        chan struct{}
+
+	// The profiler's lock guards the rest.
+	arch     string
+	code     *symbolize.CodeMap
+	process  *collect.Process
+	threads  threadTable
+	ownFiles *native.Files
+	space    *native.Space
+	unwinder *unwind.Unwinder
+	sampled  bool
+	usage    procfs.Usage
+	// mappedWhenRead is the size of the address space when the maps were last read.
+	mappedWhenRead int64
+	// lastCode is when code last arrived. The maps were read at mapsRead and may be again at mapsDue.
+	lastCode, mapsRead, mapsDue capture.Timestamp
+	pending                     []pendingSample
+	pendingBytes                int
+}
+
+// Done is closed once the JVM has exited or been let go, and its last samples are in the windows.
+func (j *JVM) Done() <-chan struct{} { return j.done }
+
+// Close stops profiling the JVM and closes its connection. The JVM runs on.
+func (j *JVM) Close() {
+	j.leave()
+	<-j.done
+}
+
+// Add starts to profile a JVM, and takes its connection over even if it fails.
+// After an attach it returns once the JVM has reported its existing code.
+func (p *Profiler) Add(conn *agent.Conn) (*JVM, error) {
+	leaving := make(chan struct{})
+	j := &JVM{
+		Conn: conn, profiler: p, code: &symbolize.CodeMap{}, leave: sync.OnceFunc(func() { close(leaving) }),
+		records: make(chan capture.Record, 1024), captureRead: make(chan struct{}), done: make(chan struct{}),
+	}
+	reader := capture.NewReader(&pacedReader{file: conn.Events()})
+	first, err := j.register(reader)
+	if err != nil {
+		_ = conn.Close()
+		j.release()
+		return nil, fmt.Errorf("profile process %d: %w", conn.PID, err)
+	}
+	go j.readCapture(reader)
+	started := make(chan error)
+	go func() {
+		err := j.startSampling(first.Attached)
+		if started <- err; err == nil {
+			j.awaitEnd(leaving)
+		}
+		j.retire()
+	}()
+	select {
+	case err = <-started:
+	case <-leaving: // The JVM may be stopped, and then answers no command.
+		_ = conn.Close()
+		err = <-started
+	}
+	if err != nil {
+		<-j.done
+		return nil, fmt.Errorf("profile process %d: %w", conn.PID, err)
+	}
+	if p.options.Joined != nil {
+		go p.options.Joined(j)
+	}
+	return j, nil
+}
+
+var architectures = map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_ARM: "arm"}
+
+var errClosed = errors.New("the profiler is closed")
+
+// register reads the capture's first record and puts the JVM among the profiler's.
+func (j *JVM) register(reader *capture.Reader) (*capture.Process, error) {
+	record, err := reader.Next()
+	first, ok := record.(*capture.Process)
+	if !ok {
+		return nil, errors.Join(errors.New("its probe sent no events"), err)
+	}
+	pid, p := int32(j.Conn.PID), j.profiler
+	if j.proc, err = procfs.Open(pid); err != nil {
+		return nil, err
+	}
+	if j.arch = architectures[elf.Machine(first.Machine)]; j.arch == "" {
+		return nil, fmt.Errorf("its processor (ELF machine %d) is not supported", first.Machine)
+	}
+	files := p.files
+	if !j.proc.SharesFiles() {
+		if j.ownFiles, err = native.NewFiles(fmt.Sprintf("/proc/%d/root", pid)); err != nil {
+			return nil, err
+		}
+		files = j.ownFiles
+	}
+	j.process = &collect.Process{PID: pid, Name: j.proc.ThreadName(pid), Code: j.code}
+	j.threads, j.space = newThreadTable(j.process, j.proc), files.NewSpace()
+	target := unwind.Process{Arch: j.arch, Code: j.code, Space: j.space}
+	if memory := j.Conn.Memory(); memory != nil {
+		target.Memory = memory
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, errClosed
+	}
+	if p.jvms[pid] != nil {
+		return nil, errors.New("it is being profiled already")
+	}
+	p.jvms[pid], j.unwinder = j, unwind.New(target)
+	j.apply(first)
+	return first, nil
+}
+
+// startSampling lets an attached JVM report its code first. A starting one waits for the same
+// command, so that it has few threads yet and none of its work is missed.
+func (j *JVM) startSampling(attached bool) error {
+	if attached {
+		if _, err := j.Conn.Call(agent.CommandSync, nil); err != nil {
+			return err
+		}
+	}
+	p := j.profiler
+	engine, err := p.sampler.Add(j.Conn, j.proc, j.arch)
+	if err != nil {
+		return err
+	}
+	usage, _ := j.proc.Usage()
+	if !attached {
+		_, _ = j.Conn.Call(agent.CommandSync, nil)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if j.usage, j.sampled = usage, true; p.joined == 0 {
+		p.engine, p.arch = engine, j.arch
+	}
+	p.joined++
+	return nil
+}
+
+// endPatience bounds the wait for the rest of an exiting JVM's capture.
+const endPatience = 2 * time.Second
+
+func (j *JVM) awaitEnd(leaving <-chan struct{}) {
+	select {
+	case <-leaving:
+		return
+	case <-j.Conn.Exiting():
+		if exiting := j.profiler.options.Exiting; exiting != nil {
+			exiting(j)
+		}
+	case <-j.Conn.Done():
+	}
+	select {
+	case <-j.captureRead:
+	case <-time.After(endPatience):
+	}
+}
+
+// retire unwinds the last samples while the JVM's memory can still be read, and then lets it go.
+func (j *JVM) retire() {
+	p := j.profiler
+	p.sampler.Remove(j.proc.PID)
+	p.mu.Lock()
+	p.catchUp()
+	j.abandonPending(func(*pendingSample) bool { return true })
+	delete(p.jvms, j.proc.PID)
+	for _, w := range p.windows {
+		w.builder.EndProcess(j.process)
+		w.note(j.unwinder.Limit())
+	}
+	// Windows need only the JVM's version and flags from here on.
+	j.process.Code = &symbolize.CodeMap{}
+	j.process.Code.Apply(j.code.Process())
+	if started := j.code.Started(); started != nil {
+		j.process.Code.Apply(started)
+	}
+	p.mu.Unlock()
+	_ = j.Conn.Close()
+	j.release()
+}
+
+func (j *JVM) release() {
+	if j.proc != nil {
+		j.proc.Close()
+	}
+	if j.ownFiles != nil {
+		_ = j.ownFiles.Close()
+	}
+	close(j.done)
+}
+
+// account passes the CPU time since the last call to the open windows.
+func (j *JVM) account() {
+	usage, ok := j.proc.Usage()
+	if !ok || !j.sampled {
+		return
+	}
+	for _, w := range j.profiler.windows {
+		if w.end == symbolize.Forever {
+			w.builder.Info.UserCPU += usage.User - j.usage.User
+			w.builder.Info.SystemCPU += usage.System - j.usage.System
+		}
+	}
+	j.usage = usage
+}

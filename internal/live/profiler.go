@@ -1,0 +1,221 @@
+//go:build linux
+
+// Package live profiles running JVMs. Start with [New], give the profiler JVMs with
+// [Profiler.Launch] or [Profiler.Add], and take recordings with [Profiler.Open].
+package live
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"jitlens/capture"
+	"jitlens/internal/sampler"
+	"jitlens/symbolize"
+	"jitlens/symbolize/native"
+)
+
+// The default rates, in Hz. They are odd so as not to keep step with the application's timers.
+const (
+	RecordFrequency     = 499
+	ContinuousFrequency = 99
+)
+
+// Options configures a Profiler. The zero value samples CPU time with the best engine at hand.
+type Options struct {
+	Engine sampler.Engine
+	// Event is perf's name for what to sample.
+	Event string
+	// Frequency is kept as it is. Without one the rate is RecordFrequency, or with Continuous
+	// ContinuousFrequency, and is lowered while samples are being lost.
+	Frequency  int
+	Continuous bool
+
+	// Note receives each sentence for the user once, such as that the timer engine has taken over.
+	Note func(string)
+	// Joined is called, on a goroutine of its own, for each JVM once it can be sampled.
+	Joined func(*JVM)
+	// Watch sees each capture record, with the code that it adds or unloads, if any.
+	// It must be quick and must not call the Profiler, its windows or its JVMs.
+	Watch func(*JVM, capture.Record, *symbolize.Code)
+	// Exiting is called while an exiting JVM waits, for less than a second, and still answers commands.
+	Exiting func(*JVM)
+}
+
+// Profiler samples JVMs whenever a window is open. Its methods may be called from any goroutine.
+type Profiler struct {
+	options Options
+	event   sampler.Event
+	sampler *sampler.Sampler
+	noted   sync.Map
+	// recordsWaiting wakes the worker.
+	recordsWaiting chan struct{}
+	stop, stopped  chan struct{}
+
+	// mu guards the rest, and the state of each JVM and window.
+	mu     sync.Mutex
+	closed bool
+	jvms   map[int32]*JVM
+	// engine and arch are those of the first JVM.
+	engine  sampler.Engine
+	arch    string
+	joined  int
+	windows []*Window
+	files   *native.Files
+	kernel  *native.Kernel
+	frames  []symbolize.Frame
+}
+
+// New returns a profiler with no JVMs, or says why the options cannot work on this machine.
+func New(options Options) (*Profiler, error) {
+	p := &Profiler{
+		options: options, arch: runtime.GOARCH, jvms: map[int32]*JVM{},
+		recordsWaiting: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	var err error
+	if p.event, err = sampler.ParseEvent(options.Event); err != nil {
+		return nil, err
+	}
+	if p.files, err = native.NewFiles(""); err != nil {
+		return nil, err
+	}
+	frequency := RecordFrequency
+	if options.Continuous {
+		frequency = ContinuousFrequency
+	}
+	p.sampler, err = sampler.New(sampler.Options{
+		Engine: options.Engine, Event: p.event, Frequency: cmp.Or(options.Frequency, frequency), Adaptive: options.Frequency == 0, Note: p.note,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if p.sampler.SeesKernel() {
+		p.kernel = native.RunningKernel()
+	}
+	go p.work()
+	return p, nil
+}
+
+func (p *Profiler) note(sentence string) {
+	if _, repeated := p.noted.LoadOrStore(sentence, true); !repeated && p.options.Note != nil {
+		p.options.Note(sentence)
+	}
+}
+
+// Joined returns the number of JVMs that have been profiled, including those that have ended.
+func (p *Profiler) Joined() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.joined
+}
+
+// Close closes the connection to each JVM, which runs on. Open windows can still be finished.
+func (p *Profiler) Close() {
+	p.mu.Lock()
+	again := p.closed
+	p.closed = true
+	jvms := p.currentJVMs()
+	p.mu.Unlock()
+	if again {
+		return
+	}
+	for _, jvm := range jvms {
+		jvm.Close()
+	}
+	close(p.stop)
+	<-p.stopped
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sampler.Close()
+	_ = p.files.Close()
+}
+
+func (p *Profiler) currentJVMs() (jvms []*JVM) {
+	for _, jvm := range p.jvms {
+		jvms = append(jvms, jvm)
+	}
+	return jvms
+}
+
+// tidyInterval is how often unloaded code and dead threads are forgotten.
+const tidyInterval = 5 * time.Second
+
+func (p *Profiler) work() {
+	defer close(p.stopped)
+	tidy := time.NewTicker(tidyInterval)
+	defer tidy.Stop()
+	for {
+		var step func()
+		select {
+		case <-p.stop:
+			return
+		case <-p.recordsWaiting:
+			step = p.applyRecords
+		case <-p.sampler.Ready():
+			step = p.catchUp
+		case <-tidy.C:
+			step = p.tidy
+		}
+		p.mu.Lock()
+		step()
+		p.mu.Unlock()
+	}
+}
+
+func (p *Profiler) applyRecords() {
+	for _, jvm := range p.jvms {
+		jvm.applyRecords()
+	}
+}
+
+// catchUp passes every sample up to this moment to the windows, or sets it aside as pending.
+func (p *Profiler) catchUp() {
+	batch := p.sampler.Take()
+	for _, jvm := range p.jvms {
+		jvm.account()
+		jvm.applyRecords()
+		jvm.retryPending()
+	}
+	for i := range batch.Samples {
+		if jvm := p.jvms[batch.Samples[i].PID]; jvm != nil {
+			jvm.take(&batch.Samples[i])
+		}
+	}
+	for _, w := range p.windows {
+		if w.end == symbolize.Forever {
+			w.builder.Info.Lost += batch.Lost
+		}
+	}
+}
+
+func (p *Profiler) tidy() {
+	before := now()
+	p.catchUp()
+	for _, jvm := range p.jvms {
+		if len(jvm.pending) > 0 {
+			before = min(before, slices.MinFunc(jvm.pending, byTime).Time)
+		}
+	}
+	before -= min(before, capture.Timestamp(time.Second)) // A signal handler may be slow to hand its sample in.
+	for _, jvm := range p.jvms {
+		jvm.code.Forget(before)
+		jvm.space.Forget(uint64(before))
+		jvm.threads.forgetDead()
+		if len(p.windows) > 0 {
+			jvm.readMaps() // A library may have taken the place of another.
+		}
+	}
+	for _, w := range p.windows {
+		w.builder.Forget(before)
+	}
+}
+
+func now() capture.Timestamp {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t)
+	return capture.Timestamp(t.Nano())
+}

@@ -1,0 +1,146 @@
+//go:build linux
+
+package live
+
+import (
+	"cmp"
+	"slices"
+	"time"
+	"unsafe"
+
+	"jitlens/capture"
+	"jitlens/internal/collect"
+	"jitlens/internal/sampler"
+	"jitlens/recording"
+	"jitlens/symbolize"
+	"jitlens/symbolize/native"
+)
+
+const (
+	// maxPendingBytes bounds the samples that wait for one JVM. The oldest then count as they are.
+	maxPendingBytes = 16 << 20
+	// A pending sample is given up once its JVM has reported no code for this long, which shows
+	// that no events are queued. A backlog, however long, is waited out.
+	idleQueue = capture.Timestamp(3 * time.Second)
+	// mapsPause, times what reading a JVM's maps took, must pass before they are read again.
+	mapsPause = 200
+)
+
+// pendingSample passes through code that has not been reported yet.
+type pendingSample struct {
+	sampler.Sample
+	thread *collect.Thread
+	// retryAt backs off, so that a sample which never resolves costs little.
+	retryAt capture.Timestamp
+}
+
+func (s *pendingSample) size() int { return len(s.Stack) + int(unsafe.Sizeof(*s)) }
+
+func byTime(a, b pendingSample) int { return cmp.Compare(a.Time, b.Time) }
+
+func (j *JVM) take(s *sampler.Sample) {
+	if !slices.ContainsFunc(j.profiler.windows, func(w *Window) bool { return w.covers(s.Time) }) {
+		return
+	}
+	thread := j.threads.sampled(s.TID, s.InnerTID)
+	// Until the JVM is up, the bounds of its code cache are not known.
+	if j.code.Started() != nil && j.unwind(s) {
+		j.deliver(s, thread)
+		return
+	}
+	waiting := pendingSample{Sample: *s, thread: thread}
+	waiting.Stack = slices.Clone(s.Stack)
+	j.pending, j.pendingBytes = append(j.pending, waiting), j.pendingBytes+waiting.size()
+	if j.pendingBytes > maxPendingBytes {
+		j.abandonPending(func(*pendingSample) bool { return j.pendingBytes > maxPendingBytes/2 })
+	}
+}
+
+// unwind leaves a sample's stack in the profiler's frames, and reports whether that is final.
+func (j *JVM) unwind(s *sampler.Sample) bool {
+	p := j.profiler
+	p.frames = p.frames[:0]
+	for i, pc := range s.Kernel {
+		if i > 0 {
+			pc-- // A return address.
+		}
+		p.frames = append(p.frames, symbolize.Frame{Kind: recording.FrameKernel, Symbol: p.kernel.Lookup(pc)})
+	}
+	frames, pending := j.unwinder.Stack(p.frames, s.Time, &s.Registers, s.Stack)
+	p.frames = frames
+	mapsAreFresh := s.Time < j.mapsRead || j.mapsRead > 0 && j.usage.Mapped == j.mappedWhenRead
+	if mapsAreFresh || !slices.ContainsFunc(frames, mayLackLibrary) {
+		return !pending
+	}
+	if now() < j.mapsDue {
+		return false
+	}
+	j.readMaps()
+	return j.unwind(s)
+}
+
+func mayLackLibrary(f symbolize.Frame) bool {
+	return f.Kind == recording.FrameTruncated || f.Kind == recording.FrameNative && f.Symbol == nil
+}
+
+// readMaps learns of libraries from /proc, which serves both engines alike.
+func (j *JVM) readMaps() {
+	start := now()
+	for _, mapping := range native.ParseMaps(j.proc.Maps()) {
+		j.space.Map(uint64(j.mapsRead), mapping)
+	}
+	j.mappedWhenRead = j.usage.Mapped
+	j.mapsRead, j.mapsDue = start, start+min(mapsPause*(now()-start), capture.Timestamp(time.Second))
+}
+
+func (j *JVM) deliver(s *sampler.Sample, thread *collect.Thread) {
+	for _, w := range j.profiler.windows {
+		if w.covers(s.Time) {
+			w.builder.AddSample(thread, s.Time, 0, s.Weight, j.profiler.frames)
+		}
+	}
+}
+
+func (j *JVM) retryPending() {
+	at := now()
+	j.settlePending(func(s *pendingSample) bool {
+		if hopeless := at > max(s.Time, j.lastCode)+idleQueue; hopeless {
+			j.unwind(&s.Sample)
+			return true
+		}
+		if at < s.retryAt || j.code.Started() == nil {
+			return false
+		}
+		s.retryAt = at + (at-s.Time)/2
+		return j.unwind(&s.Sample)
+	})
+}
+
+// abandonPending counts the chosen samples with whatever is known of them now.
+func (j *JVM) abandonPending(chosen func(*pendingSample) bool) {
+	j.settlePending(func(s *pendingSample) bool {
+		if !chosen(s) {
+			return false
+		}
+		if s.Time > j.mapsRead {
+			j.mapsDue = 0
+		}
+		j.unwind(&s.Sample)
+		return true
+	})
+}
+
+// settlePending delivers the samples that unwound has unwound.
+func (j *JVM) settlePending(unwound func(*pendingSample) bool) {
+	kept := 0
+	for i := range j.pending {
+		if s := &j.pending[i]; unwound(s) {
+			j.deliver(&s.Sample, s.thread)
+			j.pendingBytes -= s.size()
+		} else {
+			j.pending[kept] = *s
+			kept++
+		}
+	}
+	j.pending = slices.Delete(j.pending, kept, len(j.pending))
+}

@@ -1,0 +1,136 @@
+//go:build linux
+
+// Package procfs reads what /proc says of a running process and its threads. Start with [Open].
+package procfs
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Process is one process. Its methods fail once it has gone, even if its pid is used again.
+type Process struct {
+	PID         int32
+	dir         *os.Root
+	stat, tasks *os.File
+	// Namespaced is set when the process numbers its threads differently from us.
+	Namespaced bool
+}
+
+// Open finds a process by its pid in our namespace.
+func Open(pid int32) (_ *Process, err error) {
+	p := &Process{PID: pid}
+	if p.dir, err = os.OpenRoot(fmt.Sprintf("/proc/%d", pid)); err != nil {
+		return nil, err
+	}
+	if p.stat, err = p.dir.Open("stat"); err == nil {
+		p.tasks, err = p.dir.Open("task")
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	p.Namespaced = len(p.namespaceIDs(pid)) > 1
+	return p, nil
+}
+
+// Close releases the process's descriptors.
+func (p *Process) Close() {
+	p.stat.Close()
+	p.tasks.Close()
+	p.dir.Close()
+}
+
+// Usage is the kernel's account of a process.
+type Usage struct {
+	// User and System are the time that all its threads have run, to 10 ms.
+	User, System time.Duration
+	// Mapped is the size of its address space in bytes.
+	Mapped int64
+}
+
+// Usage returns the account so far.
+func (p *Process) Usage() (Usage, bool) {
+	var buffer [512]byte
+	n, _ := p.stat.ReadAt(buffer[:], 0)
+	// The name may hold spaces and parentheses, so count from its end.
+	fields := bytes.Fields(buffer[bytes.LastIndexByte(buffer[:n], ')')+1 : n])
+	const userField, systemField, mappedField, tick = 11, 12, 20, 10 * time.Millisecond
+	if len(fields) <= mappedField {
+		return Usage{}, false
+	}
+	number := func(field int) int64 {
+		value, _ := strconv.ParseInt(string(fields[field]), 10, 64)
+		return value
+	}
+	return Usage{time.Duration(number(userField)) * tick, time.Duration(number(systemField)) * tick, number(mappedField)}, true
+}
+
+// SharesFiles reports whether the paths in the process's maps mean the same to us.
+func (p *Process) SharesFiles() bool {
+	theirs, _ := p.dir.Readlink("ns/mnt")
+	ours, _ := os.Readlink("/proc/self/ns/mnt")
+	return theirs == ours || theirs == ""
+}
+
+// Maps returns the text of the process's maps file, or nothing.
+func (p *Process) Maps() []byte {
+	text, _ := p.dir.ReadFile("maps")
+	return text
+}
+
+// ThreadCount returns the number of threads, at a cost that does not grow with it.
+func (p *Process) ThreadCount() int {
+	info, err := p.tasks.Stat()
+	if err != nil {
+		return 0
+	}
+	return int(info.Sys().(*syscall.Stat_t).Nlink) - 2
+}
+
+// Threads returns the id of each thread, oldest first.
+func (p *Process) Threads() []int32 {
+	tasks, err := p.dir.Open("task")
+	if err != nil {
+		return nil
+	}
+	defer tasks.Close()
+	names, _ := tasks.Readdirnames(0)
+	tids := make([]int32, len(names))
+	for i, name := range names {
+		tid, _ := strconv.ParseInt(name, 10, 32)
+		tids[i] = int32(tid)
+	}
+	return tids
+}
+
+// ThreadName returns the kernel's name for a thread, which is cut to 15 bytes, or nothing.
+func (p *Process) ThreadName(tid int32) string {
+	name, _ := p.dir.ReadFile(fmt.Sprintf("task/%d/comm", tid))
+	return strings.TrimSuffix(string(name), "\n")
+}
+
+// InnerID returns a thread's id in the process's own namespace, or 0 if the thread has gone.
+func (p *Process) InnerID(tid int32) int32 {
+	if !p.Namespaced {
+		return tid
+	}
+	ids := p.namespaceIDs(tid)
+	if len(ids) == 0 {
+		return 0
+	}
+	inner, _ := strconv.ParseInt(ids[len(ids)-1], 10, 32)
+	return int32(inner)
+}
+
+func (p *Process) namespaceIDs(tid int32) []string {
+	status, _ := p.dir.ReadFile(fmt.Sprintf("task/%d/status", tid))
+	_, rest, _ := strings.Cut(string(status), "\nNSpid:")
+	line, _, _ := strings.Cut(rest, "\n")
+	return strings.Fields(line)
+}

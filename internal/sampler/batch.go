@@ -1,0 +1,53 @@
+//go:build linux
+
+package sampler
+
+import (
+	"unsafe"
+)
+
+const (
+	chunkSize = 1 << 20
+	// maxChunks bounds a batch while its taker is busy. Later samples are counted as lost.
+	maxChunks = 48
+	// spareChunks is how many chunks a batch keeps from one use to the next.
+	spareChunks = 4
+)
+
+// Batch holds the samples that were moved out of the rings since the batch before it.
+type Batch struct {
+	// Samples is in time order for each CPU, but not across them.
+	Samples []Sample
+	// Lost counts the samples for which a ring, or the batch, had no room.
+	Lost uint64
+
+	chunks [][]byte
+	filled int
+}
+
+// add copies a sample, with the memory that it refers to.
+func (b *Batch) add(s Sample) {
+	if b.filled < len(b.chunks) && chunkSize-len(b.chunks[b.filled]) < len(s.Stack) {
+		b.filled++
+	}
+	if b.filled == maxChunks || len(b.Samples) >= maxChunks*chunkSize/int(unsafe.Sizeof(s)) {
+		b.Lost++
+		return
+	}
+	if b.filled == len(b.chunks) {
+		b.chunks = append(b.chunks, make([]byte, 0, chunkSize))
+	}
+	chunk := append(b.chunks[b.filled], s.Stack...)
+	s.Stack, b.chunks[b.filled] = chunk[len(chunk)-len(s.Stack):], chunk
+	b.Samples = append(b.Samples, s)
+}
+
+func (b *Batch) reset() {
+	clear(b.Samples)
+	kept := min(len(b.chunks), spareChunks)
+	clear(b.chunks[kept:])
+	*b = Batch{Samples: b.Samples[:0], chunks: b.chunks[:kept]}
+	for i := range b.chunks {
+		b.chunks[i] = b.chunks[i][:0]
+	}
+}

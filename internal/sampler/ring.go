@@ -1,0 +1,144 @@
+//go:build linux
+
+package sampler
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Each sample takes 64 KiB of a ring, however short its stack.
+const (
+	largestRing = 4 << 20
+	// smallestRing is what perf_event_mlock_kb allows any user by default.
+	smallestRing = 512 << 10
+	// allRings bounds the locked memory on machines with many CPUs, down to smallestRing each.
+	allRings = 64 << 20
+)
+
+// ring is one CPU's buffer, which the events of all threads of all JVMs write to. It belongs to a
+// silent event on jitlens itself, so that it outlives any of them.
+type ring struct {
+	cpu, fd int
+	mapping []byte
+	control *unix.PerfEventMmapPage
+	data    []byte
+}
+
+// openRings maps the largest rings that the user's allowance of locked memory holds.
+func openRings() ([]*ring, error) {
+	cpus, err := onlineCPUs()
+	if err != nil {
+		return nil, err
+	}
+	size := largestRing
+	for size > smallestRing && size*len(cpus) > allRings {
+		size /= 2
+	}
+	for ; ; size /= 2 {
+		rings, err := openRingsOfSize(cpus, size)
+		if !errors.Is(err, errLockedMemory) || size == smallestRing {
+			return rings, err
+		}
+	}
+}
+
+var errLockedMemory = errors.New("the allowance of locked memory is used up, perhaps by another profiler; raise it with ulimit -l")
+
+func openRingsOfSize(cpus []int, size int) ([]*ring, error) {
+	var rings []*ring
+	for _, cpu := range cpus {
+		r, err := openRing(cpu, size)
+		if err != nil {
+			closeRings(rings)
+			return nil, err
+		}
+		rings = append(rings, r)
+	}
+	return rings, nil
+}
+
+func openRing(cpu, size int) (*ring, error) {
+	attr := unix.PerfEventAttr{
+		Type:    unix.PERF_TYPE_SOFTWARE,
+		Config:  unix.PERF_COUNT_SW_DUMMY,
+		Bits:    unix.PerfBitDisabled | userOnly | unix.PerfBitWatermark | unix.PerfBitUseClockID,
+		Clockid: unix.CLOCK_MONOTONIC,
+		// Waking jitlens costs the sampled thread an interrupt, so it is not done for each sample.
+		Wakeup: uint32(size / 4),
+	}
+	fd, err := openEvent(&attr, os.Getpid(), cpu)
+	if err != nil {
+		return nil, explainOpen(err)
+	}
+	page := os.Getpagesize()
+	mapping, err := unix.Mmap(fd, 0, page+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		unix.Close(fd)
+		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOMEM) {
+			return nil, errLockedMemory
+		}
+		return nil, fmt.Errorf("map a perf ring: %w", err)
+	}
+	return &ring{cpu, fd, mapping, (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapping[0])), mapping[page:]}, nil
+}
+
+// drain passes each waiting record, header included, to take. A record that wraps around the end
+// of the ring is put together in scratch.
+func (r *ring) drain(scratch *[1 << 16]byte, take func(record []byte)) {
+	head := atomic.LoadUint64(&r.control.Data_head)
+	for tail := r.control.Data_tail; tail < head; {
+		rest := r.data[tail%uint64(len(r.data)):]
+		size := int(binary.LittleEndian.Uint16(rest[6:]))
+		if size <= len(rest) {
+			take(rest[:size])
+		} else {
+			copy(scratch[copy(scratch[:], rest):size], r.data)
+			take(scratch[:size])
+		}
+		tail += uint64(size)
+		atomic.StoreUint64(&r.control.Data_tail, tail)
+	}
+}
+
+func closeRings(rings []*ring) {
+	for _, r := range rings {
+		_ = unix.Munmap(r.mapping)
+		unix.Close(r.fd)
+	}
+}
+
+func onlineCPUs() ([]int, error) {
+	list, err := os.ReadFile("/sys/devices/system/cpu/online")
+	if err != nil {
+		return nil, fmt.Errorf("list the CPUs: %w", err)
+	}
+	return parseCPUList(string(list))
+}
+
+// parseCPUList reads the kernel's notation, such as 0-3,8.
+func parseCPUList(list string) (cpus []int, err error) {
+	for part := range strings.SplitSeq(strings.TrimSpace(list), ",") {
+		from, to, isRange := strings.Cut(part, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(from, 10, 16)
+		last, lastErr := strconv.ParseUint(to, 10, 16)
+		if firstErr != nil || lastErr != nil {
+			return nil, fmt.Errorf("the kernel's list of CPUs, %q, is unreadable", list)
+		}
+		for cpu := first; cpu <= last; cpu++ {
+			cpus = append(cpus, int(cpu))
+		}
+	}
+	return cpus, nil
+}
