@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"jitlens/internal/disasm"
+	"jitlens/internal/unwind/ehframe"
 	"jitlens/symbolize/native"
 )
 
@@ -36,7 +37,10 @@ func (u *Unwinder) stepNative() progress {
 	caller := u.registerFile
 	caller.set(u.arch.sp, cfa, true)
 	for i := range row.Rules {
-		if rule := &row.Rules[i]; int(rule.Column) < len(u.arch.fromDWARF) {
+		rule := &row.Rules[i]
+		// In an epilogue, compilers go on pointing at the slot of a register that has been popped.
+		popped := rule.Kind == ehframe.AtOffset && cfa+uint64(rule.Offset) < u.values[u.arch.sp]
+		if int(rule.Column) < len(u.arch.fromDWARF) && !popped {
 			value, known := rule.Value(frame, cfa)
 			caller.set(u.arch.fromDWARF[rule.Column], value, known)
 		}
