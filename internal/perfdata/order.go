@@ -14,8 +14,17 @@ import (
 // Records yields the kernel's records in time order. Each is valid until the next.
 // An error comes last, after all that could be read, and wraps [ErrIncomplete] if the file is cut or damaged.
 // Every call starts from the beginning, and calls may run at the same time.
-func (f *File) Records() iter.Seq2[*Record, error] {
+func (f *File) Records() iter.Seq2[*Record, error] { return f.records(false) }
+
+// Outline is Records with only one sample of each event, and is much faster.
+func (f *File) Outline() iter.Seq2[*Record, error] { return f.records(true) }
+
+func (f *File) records(outline bool) iter.Seq2[*Record, error] {
 	return func(yield func(*Record, error) bool) {
+		p := pass{File: f}
+		if outline {
+			p.sampled = map[*Attr]bool{}
+		}
 		var record Record
 		emit := func(e event) error {
 			if err := e.attr.Decode(e.raw, &record); err != nil {
@@ -28,9 +37,9 @@ func (f *File) Records() iter.Seq2[*Record, error] {
 		}
 		var err error
 		if len(f.streams) == 1 {
-			err = f.sortRounds(emit)
+			err = p.sortRounds(emit)
 		} else {
-			err = f.merge(emit)
+			err = p.merge(emit)
 		}
 		if errors.Is(err, errStopped) {
 			return
@@ -51,6 +60,31 @@ type event struct {
 	time uint64
 	attr *Attr
 	raw  []byte
+}
+
+// pass is one reading of a file.
+type pass struct {
+	*File
+	// sampled is nil unless only each event's first sample is wanted.
+	sampled map[*Attr]bool
+}
+
+// offer hands a raw record to accept, if it is wanted.
+func (p pass) offer(recordType RecordType, raw []byte, accept func(event) error) error {
+	if !recordType.understood() {
+		return nil
+	}
+	e, err := p.identify(recordType, raw)
+	if err != nil {
+		return err
+	}
+	if p.sampled != nil && recordType == RecordSample {
+		if p.sampled[e.attr] {
+			return nil
+		}
+		p.sampled[e.attr] = true
+	}
+	return accept(e)
 }
 
 // identify finds a record's event and time.
@@ -169,27 +203,23 @@ func (q *queue) release(limit uint64, emit func(event) error) error {
 
 // sortRounds orders a single stream. perf empties one CPU's buffer after another and then marks the
 // round, so at a marker nothing can follow that is older than the newest record of the round before.
-func (f *File) sortRounds(emit func(event) error) error {
+func (p pass) sortRounds(emit func(event) error) error {
 	var q queue
 	var newest, settled uint64
-	err := f.walk(f.streams[0], func(recordType RecordType, raw []byte) error {
-		if recordType == recordFinishedRound {
-			limit := settled
-			settled = newest
-			return q.release(limit, emit)
-		}
-		if !recordType.understood() {
-			return nil
-		}
-		e, err := f.identify(recordType, raw)
-		if err != nil {
-			return err
-		}
+	enqueue := func(e event) error {
 		newest = max(newest, e.time)
 		if q.add(e); q.full() {
 			return q.release(q.medianTime(), emit)
 		}
 		return nil
+	}
+	err := p.walk(p.streams[0], func(recordType RecordType, raw []byte) error {
+		if recordType != recordFinishedRound {
+			return p.offer(recordType, raw, enqueue)
+		}
+		limit := settled
+		settled = newest
+		return q.release(limit, emit)
 	})
 	if err != nil && !errors.Is(err, ErrIncomplete) {
 		return err
@@ -219,11 +249,11 @@ func (h *heads) Pop() any {
 }
 
 // merge orders the streams of a --threads folder. Each comes from one buffer, and so is in order itself.
-func (f *File) merge(emit func(event) error) error {
+func (p pass) merge(emit func(event) error) error {
 	var open heads
 	var failure error
-	for index, data := range f.streams {
-		next, stop := iter.Pull(f.events(data, &failure))
+	for index, data := range p.streams {
+		next, stop := iter.Pull(p.events(data, &failure))
 		defer stop()
 		if first, ok := next(); ok {
 			heap.Push(&open, &head{first, index, next})
@@ -244,18 +274,15 @@ func (f *File) merge(emit func(event) error) error {
 }
 
 // events yields a stream's records in file order, and keeps the gravest error in failure.
-func (f *File) events(data *io.SectionReader, failure *error) iter.Seq[event] {
+func (p pass) events(data *io.SectionReader, failure *error) iter.Seq[event] {
 	return func(yield func(event) bool) {
-		err := f.walk(data, func(recordType RecordType, raw []byte) error {
-			if !recordType.understood() {
-				return nil
-			}
-			e, err := f.identify(recordType, raw)
-			if err == nil && !yield(e) {
+		accept := func(e event) error {
+			if !yield(e) {
 				return errStopped
 			}
-			return err
-		})
+			return nil
+		}
+		err := p.walk(data, func(recordType RecordType, raw []byte) error { return p.offer(recordType, raw, accept) })
 		if err != nil && (*failure == nil || errors.Is(*failure, ErrIncomplete)) {
 			*failure = err
 		}
