@@ -103,6 +103,12 @@ static void put_constant_pool(struct session *s, jclass class) {
     jvmti_free(jvmti, pool);
 }
 
+// Up to JDK 16, the signature of a class from Unsafe.defineAnonymousClass ends in a slash and a number.
+static bool is_anonymous(const char *signature) {
+    const char *slash = strrchr(signature, '/');
+    return slash && slash[1] >= '0' && slash[1] <= '9';
+}
+
 static uint32_t describe_class(struct session *s, jclass class, jint redefinitions) {
     jvmtiEnv *jvmti = s->jvmti;
     struct methods *m = &s->methods;
@@ -111,10 +117,14 @@ static uint32_t describe_class(struct session *s, jclass class, jint redefinitio
     if (m->classes.failed) return 0;
     char *text = NULL;
     put_uint(&m->record, ++m->last_class);
-    put_result(s, (*jvmti)->GetClassSignature(jvmti, class, &text, NULL), &text);
+    jvmtiError unnamed = (*jvmti)->GetClassSignature(jvmti, class, &text, NULL);
+    // An anonymous class can have objects in place of strings, on which GetConstantPool crashes JDK 8.
+    bool has_safe_pool = !unnamed && !is_anonymous(text);
+    put_result(s, unnamed, &text);
     put_result(s, (*jvmti)->GetSourceFileName(jvmti, class, &text), &text);
     put_result(s, (*jvmti)->GetSourceDebugExtension(jvmti, class, &text), &text);
-    put_constant_pool(s, class);
+    if (has_safe_pool) put_constant_pool(s, class);
+    else put_uint(&m->record, 0);
     emit(s, RECORD_CLASS);
     (*jvmti)->SetTag(jvmti, class, m->last_class);
     return m->last_class;
