@@ -16,6 +16,8 @@ type Conventions struct {
 	BCPRegister uint8
 	// SenderSPRegister holds the caller's sp on the way into an interpreted method.
 	SenderSPRegister uint8
+	// ThrowingPCRegister holds the return address on the way to an exception handler.
+	ThrowingPCRegister uint8
 	// CallWrapperSlot, in the call stub's frame, points to a JavaCallWrapper. The word at
 	// LastJavaSPOffset in that is 0 if there are no Java frames further down.
 	CallWrapperSlot  int
@@ -27,9 +29,9 @@ func (l *Layout) Conventions(goarch string) (Conventions, bool) {
 	var c Conventions
 	switch goarch {
 	case "amd64":
-		c = Conventions{BCPSlot: -8, BCPRegister: 13, SenderSPRegister: 13, CallWrapperSlot: -6}
+		c = Conventions{BCPSlot: -8, BCPRegister: 13, SenderSPRegister: 13, ThrowingPCRegister: 2, CallWrapperSlot: -6}
 	case "arm64":
-		c = Conventions{BCPSlot: -9, BCPRegister: 22, SenderSPRegister: 13, CallWrapperSlot: -8}
+		c = Conventions{BCPSlot: -9, BCPRegister: 22, SenderSPRegister: 13, ThrowingPCRegister: 3, CallWrapperSlot: -8}
 		if l.since21() {
 			c.SenderSPRegister = 19
 		}

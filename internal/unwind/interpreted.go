@@ -62,6 +62,9 @@ func (u *Unwinder) traceInterpreter() (fp uint64, known, left bool) {
 		case t.leaves():
 			t.execute()
 			pc, known := t.get(e.Via)
+			if !known && !e.Returns { // An exception leaves the method for a handler that the runtime has found.
+				pc, known = t.get(disasm.Register(u.conventions.ThrowingPCRegister))
+			}
 			// A return into the interpreter goes on with the frame at fp, whether it is a new one or not.
 			if t.pc = pc & u.arch.addressMask; known && !t.outside() {
 				continue

@@ -79,7 +79,11 @@ func (u *Unwinder) traceStub(budget int) progress {
 		case !t.leaves():
 			t.execute()
 		case !t.effect.Returns && role == hotspot.ExceptionStub:
-			t.abandon() // It jumps to a handler, with no return address.
+			// It jumps to a handler in the caller, and passes the return address in a register.
+			if pc, known := t.get(disasm.Register(u.conventions.ThrowingPCRegister)); known && u.returnTo(pc, &t.registerFile, byTrace) == moved {
+				return moved
+			}
+			t.abandon()
 		case !t.effect.Returns && role == hotspot.Adapter && t.code.Address == u.code.Address:
 			if u.leaveAdapter() == moved {
 				return moved
