@@ -1,0 +1,414 @@
+//go:build linux
+
+package integration
+
+import (
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"jitlens/agent"
+	"jitlens/capture"
+	"jitlens/internal/testenv"
+	"jitlens/jitdump/perfmap"
+	"jitlens/symbolize"
+)
+
+const agentHotMethod = "AgentTarget$Work.applyAsInt(int)"
+
+// agentRun is a home folder with the probe installed.
+type agentRun struct {
+	t          *testing.T
+	jdk        testenv.JDK
+	dir, probe string
+}
+
+func agentNewRun(t *testing.T, jdk testenv.JDK) agentRun {
+	dir := t.TempDir()
+	path, _ := testenv.Run(t, testenv.Command(t, dir, testenv.Jitlens(t), "agent", "path"))
+	r := agentRun{t, jdk, dir, strings.TrimSpace(path)}
+	t.Cleanup(func() {
+		for _, folder := range r.folders() {
+			_ = os.Remove(agent.PerfMapPath(agentPID(folder)))
+		}
+	})
+	return r
+}
+
+func (r agentRun) option(options string) string { return "-agentpath:" + r.probe + "=" + options }
+
+func (r agentRun) java(args ...string) *exec.Cmd {
+	classes := testenv.Compile(r.t, "testdata/agent/AgentTarget.java")
+	return testenv.Command(r.t, r.dir, r.jdk.Java(), slices.Concat([]string{"-Xbatch", "-XX:TieredStopAtLevel=1", "-cp", classes}, args)...)
+}
+
+func (r agentRun) folders() []string {
+	folders, _ := filepath.Glob(filepath.Join(r.dir, ".debug/jit/jitlens-*"))
+	return folders
+}
+
+func (r agentRun) folder() string {
+	r.t.Helper()
+	folders := r.folders()
+	if len(folders) != 1 {
+		r.t.Fatalf("capture folders = %q, want one", folders)
+	}
+	return folders[0]
+}
+
+func agentPID(folder string) int {
+	pid, _ := strconv.Atoi(strings.Split(filepath.Base(folder), "-")[1])
+	return pid
+}
+
+func agentDump(folder string) string {
+	return filepath.Join(folder, fmt.Sprintf("jit-%d.dump", agentPID(folder)))
+}
+
+// wait starts a JVM that waits for its stdin to close.
+func (r agentRun) wait() (*exec.Cmd, io.Closer) {
+	r.t.Helper()
+	cmd := r.java(r.option(""), "AgentTarget", "wait")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	stdin, _ := cmd.StdinPipe()
+	stdout, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		r.t.Fatal(err)
+	}
+	if line, err := bufio.NewReader(stdout).ReadString('\n'); line != "ready\n" {
+		r.t.Fatalf("the JVM printed %q: %v", line, err)
+	}
+	agentEventually(r.t, "the hot method in the perf map", func() bool {
+		text, _ := os.ReadFile(agent.PerfMapPath(cmd.Process.Pid))
+		return bytes.Contains(text, []byte(agentHotMethod))
+	})
+	return cmd, stdin
+}
+
+// companion returns the pid of the running companion, or 0.
+func (r agentRun) companion() int {
+	programs, _ := filepath.Glob("/proc/[0-9]*/exe")
+	for _, link := range programs {
+		if program, _ := os.Readlink(link); program == filepath.Join(filepath.Dir(r.probe), "jitlens") {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(link)))
+			return pid
+		}
+	}
+	return 0
+}
+
+func agentEventually(t *testing.T, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !happened(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// agentWantWhole checks that the files hold all that the capture does.
+func agentWantWhole(t *testing.T, folder string) {
+	t.Helper()
+	for format, path := range map[agent.Format]string{agent.Jitdump: agentDump(folder), agent.PerfMap: agent.PerfMapPath(agentPID(folder))} {
+		got, err := os.ReadFile(path)
+		var want bytes.Buffer
+		if exportErr := (&agent.Export{Capture: folder, Format: format}).Write(&want); err != nil || exportErr != nil {
+			t.Fatal(err, exportErr)
+		}
+		if len(got) != want.Len() || !bytes.Contains(got, []byte(agentHotMethod)) {
+			t.Errorf("%s has %d bytes, want %d with the hot method", path, len(got), want.Len())
+		}
+		if info, _ := os.Lstat(path); info.Mode() != 0o600 {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+	}
+}
+
+func agentRead(t *testing.T, folder string, visit func(capture.Record, *symbolize.Code)) {
+	t.Helper()
+	reader, err := capture.Open(folder)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	var code symbolize.CodeMap
+	for record, err := range reader.Records() {
+		if err != nil {
+			t.Fatal(err)
+		}
+		visit(record, code.Apply(record))
+	}
+}
+
+func TestAgentCapturesEachJDK(t *testing.T) {
+	testenv.EachJDK(t, func(t *testing.T, jdk testenv.JDK) {
+		r := agentNewRun(t, jdk)
+		jar, _ := os.Create(filepath.Join(r.dir, "agent.jar"))
+		archive := zip.NewWriter(jar)
+		manifest, _ := archive.Create("META-INF/MANIFEST.MF")
+		fmt.Fprint(manifest, "Premain-Class: AgentTarget\nCan-Redefine-Classes: true\n")
+		if archive.Close() != nil || jar.Close() != nil {
+			t.Fatal("cannot write the jar")
+		}
+		if stdout, stderr := testenv.Run(t, r.java(r.option(""), "-javaagent:agent.jar", "AgentTarget", "redefine")); stdout != "done\n" || stderr != "" {
+			t.Errorf("the JVM printed %q and %q", stdout, stderr)
+		}
+		agentWantWhole(t, r.folder())
+
+		var files, threads []string
+		described := 0
+		agentRead(t, r.folder(), func(record capture.Record, code *symbolize.Code) {
+			switch record := record.(type) {
+			case *capture.Thread:
+				threads = append(threads, record.Name)
+			case *capture.Method:
+				if record.Name == "applyAsInt" {
+					described++
+				}
+			case *capture.Load:
+				if code == nil || code.Method == nil || code.Method.Name != "applyAsInt" {
+					return
+				}
+				files = append(files, code.Method.Owner.SourceFile)
+				if blob := code.Blob; blob.Level != 1 || blob.CompileID <= 0 || blob.OSR != -1 || blob.FrameSize < 16 ||
+					blob.CodeStart != code.Address || code.End != blob.CodeEnd {
+					t.Errorf("blob = %+v for code at %#x", blob, code.Address)
+				}
+				if len(code.Method.Bytecode) == 0 || len(code.Method.Lines) != 1 || !bytes.Contains(code.Method.Owner.ConstantPool, []byte("toString")) {
+					t.Errorf("method = %+v", code.Method)
+				}
+			}
+		})
+		if want := []string{"AgentTarget.java", "AgentSecond.java"}; !slices.Equal(slices.Compact(files), want) || described != 2 {
+			t.Errorf("the method was described %d times, from %q; want once for each of %q", described, files, want)
+		}
+		if !slices.Contains(threads, "main") || !slices.Contains(threads, "Reference Handler") {
+			t.Errorf("threads = %q", threads)
+		}
+	})
+}
+
+func TestAgentCompanionStandsApart(t *testing.T) {
+	r := agentNewRun(t, testenv.NewestJDK(t))
+	jvm, stdin := r.wait()
+	companion := r.companion()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", companion))
+	if err != nil || strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", jvm.Process.Pid)) {
+		t.Errorf("the companion is missing or is the JVM's child: %v", err)
+	}
+	channels := func(pid int) (found []string) {
+		links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+		for _, link := range links {
+			if target, _ := os.Readlink(link); strings.HasPrefix(target, "pipe:") || strings.HasPrefix(target, "socket:") {
+				found = append(found, target)
+			}
+		}
+		return found
+	}
+	for _, channel := range channels(companion) {
+		if slices.Contains(channels(jvm.Process.Pid), channel) {
+			t.Errorf("the companion holds the JVM's %s", channel)
+		}
+	}
+	if info, _ := os.Stat(r.folder()); info.Mode().Perm() != 0o700 {
+		t.Errorf("the folder has mode %v", info.Mode())
+	}
+	_ = stdin.Close()
+	_ = jvm.Wait()
+	agentEventually(t, "the companion to end", func() bool { return r.companion() == 0 })
+}
+
+func TestAgentFilesAreWholeAfterASignal(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		t.Run(signal.String(), func(t *testing.T) {
+			r := agentNewRun(t, testenv.NewestJDK(t))
+			jvm, _ := r.wait()
+			if signal == syscall.SIGINT && agentIgnoresInterrupt(jvm.Process.Pid) {
+				signal = syscall.SIGTERM
+			}
+			_ = syscall.Kill(-jvm.Process.Pid, signal) // A terminal signals the whole group.
+			_ = jvm.Wait()
+			if signal == syscall.SIGKILL {
+				agentEventually(t, "the companion to end", func() bool { return r.companion() == 0 })
+			}
+			agentWantWhole(t, r.folder())
+		})
+	}
+}
+
+// agentIgnoresInterrupt is true of a process below a shell's background job.
+func agentIgnoresInterrupt(pid int) bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "SigIgn:\t")
+	ignored, _ := strconv.ParseUint(rest[:16], 16, 64)
+	return ignored&(1<<(syscall.SIGINT-1)) != 0
+}
+
+func TestAgentWithoutItsCompanion(t *testing.T) {
+	export := func(r agentRun) {
+		for _, format := range []string{"jitdump", "perfmap"} {
+			testenv.Run(r.t, testenv.Command(r.t, r.dir, testenv.Jitlens(r.t), "export", r.folder(), "--format", format))
+		}
+		agentWantWhole(r.t, r.folder())
+	}
+	t.Run("missing", func(t *testing.T) {
+		r := agentNewRun(t, testenv.NewestJDK(t))
+		_ = os.Remove(filepath.Join(filepath.Dir(r.probe), "jitlens"))
+		stdout, stderr := testenv.Run(t, r.java(r.option(""), "AgentTarget", "once"))
+		if stdout != "done\n" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, "jitlens export") {
+			t.Errorf("the JVM printed %q and %q", stdout, stderr)
+		}
+		victim := filepath.Join(r.dir, "victim")
+		if os.WriteFile(victim, nil, 0o600) != nil || os.Symlink(victim, agent.PerfMapPath(agentPID(r.folder()))) != nil {
+			t.Fatal("cannot plant the link")
+		}
+		export(r)
+		if info, _ := os.Stat(victim); info.Size() != 0 {
+			t.Error("the perf map was written through a planted link")
+		}
+	})
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
+		t.Run(signal.String(), func(t *testing.T) {
+			r := agentNewRun(t, testenv.NewestJDK(t))
+			jvm, stdin := r.wait()
+			companion := r.companion()
+			if companion == 0 || syscall.Kill(companion, signal) != nil {
+				t.Fatal("cannot signal the companion")
+			}
+			_ = stdin.Close()
+			if err := jvm.Wait(); err != nil {
+				t.Error(err)
+			}
+			if signal == syscall.SIGSTOP {
+				_ = syscall.Kill(companion, syscall.SIGKILL)
+			}
+			export(r)
+		})
+	}
+}
+
+func TestAgentInManyJVMsAndLoadedTwice(t *testing.T) {
+	r := agentNewRun(t, testenv.NewestJDK(t))
+	otherCopy := agentNewRun(t, r.jdk)
+	var jvms []*exec.Cmd
+	for _, second := range []string{"-Dnone", r.option(""), otherCopy.option("")} {
+		jvm := r.java(second, "AgentTarget", "once")
+		jvm.Env = append(jvm.Env, "JAVA_TOOL_OPTIONS=-agentpath:"+r.probe)
+		if err := jvm.Start(); err != nil {
+			t.Fatal(err)
+		}
+		jvms = append(jvms, jvm)
+	}
+	for _, jvm := range jvms {
+		if err := jvm.Wait(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(r.folders()) != len(jvms) {
+		t.Fatalf("folders = %q, want one for each of %d JVMs", r.folders(), len(jvms))
+	}
+	for _, folder := range r.folders() {
+		agentWantWhole(t, folder)
+	}
+}
+
+func TestAgentOptions(t *testing.T) {
+	r := agentNewRun(t, testenv.NewestJDK(t))
+	for options, want := range map[string]string{
+		"bogus":          `bad option "bogus"`,
+		"unfold,cap=12":  `bad option "cap=12"`,
+		"dir=/proc/no\n": "cannot create /proc/no",
+	} {
+		stdout, stderr := testenv.Run(t, r.java(r.option(options), "AgentTarget", "once"))
+		if stdout != "done\n" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) || len(r.folders()) > 0 {
+			t.Errorf("with %q the JVM printed %q and %q", options, stdout, stderr)
+		}
+	}
+
+	dir := filepath.Join(r.dir, "año, más", "new")
+	jvm := r.java(r.option("dir="+agent.OptionValue(dir)+",unfold"), "AgentTarget", "once")
+	testenv.Run(t, jvm)
+	path := agent.PerfMapPath(jvm.Process.Pid)
+	defer os.Remove(path)
+	if dumps, _ := filepath.Glob(dir + "/jitlens-*/jit-*.dump"); len(dumps) != 1 {
+		t.Errorf("jitdumps under %s = %q", dir, dumps)
+	}
+	if text, _ := os.ReadFile(path); !bytes.Contains(text, []byte(agentHotMethod+"->java.lang.")) {
+		t.Errorf("%s has no inlined frame", path)
+	}
+}
+
+func TestAgentOnAFullDisk(t *testing.T) {
+	r := agentNewRun(t, testenv.NewestJDK(t))
+	if exec.Command(testenv.Tool(t, "unshare"), "-rm", "true").Run() != nil {
+		testenv.Missing(t, "user namespaces")
+	}
+	script := `mkdir small && mount -t tmpfs -o size=256k none small && "$@" && cp -r small/* full && rm -f /tmp/perf-$(ls small | cut -d- -f2).map`
+	args := append([]string{"-rm", "sh", "-c", script, "sh"}, r.java(r.option("dir=small"), "AgentTarget", "once").Args...)
+	stdout, stderr := testenv.Run(t, testenv.Command(t, r.dir, "unshare", args...))
+	if stdout != "done\n" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, "No space left") {
+		t.Errorf("the JVM printed %q and %q", stdout, stderr)
+	}
+	entries, _ := testenv.Run(t, testenv.Command(t, r.dir, testenv.Jitlens(t), "export", "full", "--format", "perfmap", "-o", "-"))
+	if strings.Count(entries, "\n") < 10 {
+		t.Errorf("what was written gives the perf map %q", entries)
+	}
+}
+
+func TestAgentStaysUnderItsCap(t *testing.T) {
+	const sizeCap = 16 << 20
+	r := agentNewRun(t, testenv.NewestJDK(t))
+	flags := []string{r.option("cap=16m"), "-XX:+UseSerialGC", "-XX:CompileThresholdScaling=0.05", "-XX:C1MaxInlineSize=200", "AgentTarget", "churn", "2500"}
+	if _, stderr := testenv.Run(t, r.java(flags...)); stderr != "" {
+		t.Errorf("the JVM printed %q", stderr)
+	}
+	var size int64
+	files, _ := os.ReadDir(r.folder())
+	for _, file := range files {
+		info, _ := file.Info()
+		size += info.Size()
+	}
+	dropped, unnamed, interpreter := false, 0, false
+	agentRead(t, r.folder(), func(record capture.Record, code *symbolize.Code) {
+		switch record := record.(type) {
+		case *capture.Gap:
+			dropped = true
+		case *capture.Stub:
+			interpreter = interpreter || record.Name == "Interpreter"
+		case *capture.Load:
+			if code.Method == nil || slices.ContainsFunc(code.Table().Scopes, func(s symbolize.Scope) bool { return s.Method == nil }) {
+				unnamed++
+			}
+		}
+	})
+	if size > sizeCap || !dropped || unnamed > 0 || !interpreter {
+		t.Errorf("size %d, history dropped %t, %d loads with unnamed methods, interpreter kept %t", size, dropped, unnamed, interpreter)
+	}
+
+	text, _ := os.ReadFile(agent.PerfMapPath(agentPID(r.folder())))
+	var entries []perfmap.Entry
+	for entry, err := range perfmap.Entries(bytes.NewReader(text)) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		entries = append(entries, entry)
+	}
+	slices.SortFunc(entries, func(a, b perfmap.Entry) int { return cmp.Compare(a.Start, b.Start) })
+	for i := 1; i < len(entries); i++ {
+		if entries[i-1].Start+entries[i-1].Size > entries[i].Start {
+			t.Fatalf("%v overlaps %v", entries[i-1], entries[i])
+		}
+	}
+}
