@@ -42,7 +42,7 @@ func (p PerfFiles) Follow(ctx context.Context, conn *Conn) error {
 	f := follower{conn: conn, folder: folder, pid: cmp.Or(p.PID, conn.InnerPID)}
 	f.perfMap = growingPerfMap{perfMap: perfMap{unfold: conn.features&helloUnfold != 0}, path: PerfMapPath(f.pid)}
 	defer f.close()
-	if err = errors.Join(f.run(ctx, p.CaughtUp), f.perfMap.err); err != nil {
+	if err = errors.Join(f.run(ctx, p.CaughtUp), f.perfMap.err, f.dump.err()); err != nil {
 		if file, createErr := folder.OpenFile(errorFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); createErr == nil {
 			fmt.Fprintln(file, err)
 			_ = file.Close()
@@ -57,13 +57,23 @@ type follower struct {
 	pid    int
 
 	translator *translator
-	dump       *os.File
+	dump       cappedFile
 	perfMap    growingPerfMap
 	// compactedAt is the newest segment at the last compaction.
 	compactedAt int
+	// checked is when the sizes were last looked at, and checkedAt the jitdump's size then.
+	checked   time.Time
+	checkedAt int64
 }
 
 func (f *follower) run(ctx context.Context, caughtUp func()) error {
+	// The jitdump has to stay the very file that the JVM has mapped.
+	file, err := f.folder.OpenFile(jitdumpName(f.conn.InnerPID), os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	f.dump = cappedFile{file: file, limit: int64(f.conn.sizeCap / 32 * 15)}
 	if err := f.restart(); err != nil {
 		return err
 	}
@@ -95,17 +105,8 @@ func (f *follower) run(ctx context.Context, caughtUp func()) error {
 	}
 }
 
-// restart writes the jitdump anew from the capture's start. It has to stay the file that the JVM has mapped.
-func (f *follower) restart() (err error) {
-	if f.dump == nil {
-		f.dump, err = f.folder.OpenFile(jitdumpName(f.conn.InnerPID), os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0)
-		if err != nil {
-			return err
-		}
-	}
-	if err := f.dump.Truncate(0); err != nil {
-		return err
-	}
+// restart reads the capture from its start.
+func (f *follower) restart() error {
 	reader, err := capture.Follow(f.folder)
 	if err != nil {
 		return err
@@ -114,32 +115,55 @@ func (f *follower) restart() (err error) {
 		_ = f.translator.reader.Close()
 	}
 	f.perfMap.skipUntil = f.perfMap.latest
-	f.translator = &translator{reader: reader, sinks: []sink{&jitdumpSink{out: f.dump, pid: int32(f.pid)}, &f.perfMap}}
+	f.translator = &translator{reader: reader, sinks: []sink{&jitdumpSink{out: &f.dump, pid: int32(f.pid)}, &f.perfMap}}
 	return nil
 }
 
-// keepUnderCap drops old history at half the cap, which leaves room to do so while the JVM goes on.
+// keepUnderCap drops old history once the capture or the jitdump has used half of its share,
+// which leaves room to do so while the JVM goes on.
 func (f *follower) keepUnderCap() (compacted bool, err error) {
-	dump, err := f.dump.Stat()
-	if err != nil {
-		return false, err
+	if f.dump.size == f.checkedAt && time.Since(f.checked) < replaceInterval {
+		return false, nil
 	}
+	f.checked, f.checkedAt = time.Now(), f.dump.size
 	size, newest, err := capture.Size(f.folder)
-	if err != nil || newest == f.compactedAt || uint64(size+dump.Size()) < f.conn.sizeCap/2 {
+	if err != nil || newest == f.compactedAt || max(size, f.dump.size) < f.dump.limit/2 {
 		return false, err
 	}
 	f.compactedAt = newest
-	if err := capture.Compact(f.folder, int64(f.conn.sizeCap/16)); err != nil {
-		return false, err
+	// Emptying the jitdump first makes room for the new segment beside the old ones.
+	return true, errors.Join(f.dump.empty(), capture.Compact(f.folder, f.dump.limit/8), f.restart())
+}
+
+// cappedFile drops whatever comes after the write that would pass its limit.
+type cappedFile struct {
+	file        *os.File
+	size, limit int64
+}
+
+func (c *cappedFile) Write(b []byte) (int, error) {
+	if c.size += int64(len(b)); c.size > c.limit {
+		return len(b), nil
 	}
-	return true, f.restart()
+	return c.file.Write(b)
+}
+
+func (c *cappedFile) empty() error {
+	c.size = 0
+	return c.file.Truncate(0)
+}
+
+func (c *cappedFile) err() error {
+	if c.size > c.limit {
+		return errors.New("the jitdump has reached its size cap and lacks the latest code; the probe's option cap= raises it")
+	}
+	return nil
 }
 
 func (f *follower) close() {
 	if f.translator != nil {
 		_ = f.translator.reader.Close()
 	}
-	_ = f.dump.Close()
 	_ = f.perfMap.file.Close()
 }
 

@@ -370,7 +370,7 @@ func TestAgentOnAFullDisk(t *testing.T) {
 func TestAgentStaysUnderItsCap(t *testing.T) {
 	const sizeCap = 16 << 20
 	r := agentNewRun(t, testenv.NewestJDK(t))
-	flags := []string{r.option("cap=16m"), "-XX:+UseSerialGC", "-XX:CompileThresholdScaling=0.05", "-XX:C1MaxInlineSize=200", "AgentTarget", "churn", "2500"}
+	flags := []string{r.option("cap=16m"), "-XX:+UseSerialGC", "AgentTarget", "churn", "2500"}
 	if _, stderr := testenv.Run(t, r.java(flags...)); stderr != "" {
 		t.Errorf("the JVM printed %q", stderr)
 	}

@@ -37,15 +37,15 @@ static uint64_t size_of(int fd) {
     return size < 0 ? 0 : (uint64_t)size;
 }
 
-// The companion makes room long before this. The margin is for the jitdump, which lags and is larger.
+// Half of the cap is the capture's, and half the jitdump's. The companion makes room long before this.
 static bool cap_reached(struct session *s) {
-    uint64_t used = size_of(s->jitdump) + 4 * log_segment_size(s);
+    uint64_t used = log_segment_size(s);
     int fd;
     for (uint32_t n = s->log.segment + 1; n > 0 && (fd = open_segment(s, n - 1, O_RDONLY | O_NONBLOCK)) >= 0; n--) {
         used += size_of(fd);
         close(fd);
     }
-    return used > s->options.cap;
+    return used > s->options.cap / 2;
 }
 
 static void start_next_segment(struct session *s) {

@@ -13,7 +13,7 @@ public class AgentTarget {
     public static class Work implements IntUnaryOperator {
         @Override
         public int applyAsInt(int x) {
-            return Integer.toString(x * 12345).length();
+            return Integer.toString(x * 12345).length() + Integer.toString(x + 1).length() + Integer.toString(x + 2).length();
         }
     }
 
@@ -43,7 +43,7 @@ public class AgentTarget {
         } else if (args[0].equals("churn")) {
             byte[] bytes = workClass();
             for (int i = 0; i < Integer.parseInt(args[1]); i++) {
-                heat((IntUnaryOperator) new Loader().define(bytes).getConstructor().newInstance(), 300);
+                heat((IntUnaryOperator) new Loader().define(bytes).getConstructor().newInstance(), 2100);
                 if (i % 100 == 0) System.gc();
             }
         } else if (args[0].equals("redefine")) {
