@@ -100,14 +100,18 @@ static void expect_references(JNIEnv *jni, jint count) {
 
 static atomic_bool has_retransformed;
 
-// Replies whether the JVM knows which compiled code depends on which class. An agent that adds
-// capabilities at start-up makes it so, and leaves those that are only for start-up on offer.
+// Replies with JVMTI's version, and whether the JVM knows which compiled code depends on which class.
+// An agent that adds capabilities at start-up makes it so, and leaves those that are only for
+// start-up on offer.
 static const char *start(struct retransform *r, struct buffer *reply) {
     static const jvmtiCapabilities needed = {.can_retransform_classes = 1};
     static const jvmtiEventCallbacks callbacks = {.ClassFileLoadHook = on_class_file};
     jvmtiEnv *jvmti = r->jvmti;
     if (!jvmti && (*probe.vm)->GetEnv(probe.vm, (void **)&jvmti, JVMTI_VERSION_1_1) != JNI_OK) return "the JVM gives no JVMTI environment";
     r->jvmti = jvmti;
+    jint version = 0;
+    (*jvmti)->GetVersionNumber(jvmti, &version);
+    put_uint(reply, (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR);
     jvmtiCapabilities offered = {0};
     jvmtiError error = (*jvmti)->GetPotentialCapabilities(jvmti, &offered);
     put_uint(reply, offered.can_get_source_debug_extension || has_retransformed);

@@ -1,0 +1,198 @@
+package retransform
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"jitlens/internal/classfile"
+	"jitlens/internal/timing"
+)
+
+const (
+	skipJDK       = "JDK class; name it with --match"
+	skipHidden    = "hidden class, which the JVM cannot change"
+	skipNotLoaded = "its class is not loaded yet"
+)
+
+// costlyLoop is the share of its thread above which a loop must not fall to the interpreter, where it
+// runs some twenty times slower.
+const costlyLoop = 25
+
+// classFile is a loaded class as it was read for one choice.
+type classFile struct {
+	loadedClass
+	bytes  []byte
+	parsed *classfile.Class
+	err    error
+}
+
+// planner makes one choice.
+type planner struct {
+	*run
+	profile profile
+	loaded  map[string][]*classFile
+}
+
+// findAhead is how many candidates' classes are looked up at once. Each look-up walks all classes.
+const findAhead = 32
+
+// plan goes down the ranking until it has enough methods.
+func (p *planner) plan() ([]Planned, error) {
+	candidates := slices.DeleteFunc(slices.Clone(p.profile.hot), func(hot hotMethod) bool {
+		return !p.admits(hot.Method) || p.By != ByCompiled && hot.share < p.MinShare
+	})
+	var plan []Planned
+	for i, room := 0, p.Top; i < len(candidates) && room > 0; i++ {
+		hot := candidates[i]
+		row := Planned{Method: hot.Method, Share: hot.share, Samples: hot.samples}
+		if !p.chosen[hot.Method] {
+			if row.Skipped = p.reasonByName(hot.Method); row.Skipped == "" {
+				if err := p.load(candidates[i:min(i+findAhead, len(candidates))]); err != nil {
+					return nil, err
+				}
+				row.Skipped, row.Callees = p.reasonToSkip(hot.Method)
+			}
+		}
+		if row.Skipped == "" && p.changes() {
+			if row.Discards = p.jvm.code.dependents(hot.Class); p.flushes {
+				row.Discards = p.jvm.code.count()
+			}
+		}
+		if row.Skipped == "" || row.Skipped == skipNotLoaded && p.From != nil {
+			room--
+		}
+		plan = append(plan, row)
+	}
+	return plan, nil
+}
+
+// admits reports whether a method may appear in the plan.
+func (o *Options) admits(method Method) bool {
+	if o.Match != nil {
+		return o.Match.MatchString(method.String()) && !timing.IsTimer(method.Class)
+	}
+	// Hundreds of the JDK's methods reach C2, and would bury the rest.
+	return !timing.IsTimer(method.Class) && (o.By != ByCompiled || !isJDK(method.Class))
+}
+
+func (p *planner) reasonByName(method Method) string {
+	switch {
+	case p.Match == nil && isJDK(method.Class):
+		return skipJDK
+	case hiddenName.MatchString(method.Class):
+		return skipHidden
+	case p.Time && !timing.CanTime(method.Class):
+		return "timing itself depends on its class"
+	}
+	return ""
+}
+
+// load reads the class of the first candidate from each loader that has it.
+func (p *planner) load(candidates []hotMethod) error {
+	if _, found := p.loaded[candidates[0].Class]; !found {
+		var names []string
+		for _, hot := range candidates {
+			if _, found := p.loaded[hot.Class]; !found && p.reasonByName(hot.Method) == "" {
+				names, p.loaded[hot.Class] = append(names, hot.Class), nil
+			}
+		}
+		classes, err := p.probe.find(names...)
+		if err != nil {
+			return fmt.Errorf("look for the hot classes: %w", err)
+		}
+		for _, class := range classes {
+			p.loaded[class.name] = append(p.loaded[class.name], &classFile{loadedClass: class})
+		}
+	}
+	for _, file := range p.loaded[candidates[0].Class] {
+		if file.modifiable && file.parsed == nil && file.err == nil {
+			p.readClass(file)
+		}
+	}
+	return nil
+}
+
+func (r *run) readClass(file *classFile) {
+	if file.bytes, file.err = r.probe.read(file.handle); file.err == nil {
+		file.parsed, file.err = classfile.Parse(file.bytes)
+	}
+}
+
+// reasonToSkip returns an empty reason if any loader's version of the method can be acted on.
+func (p *planner) reasonToSkip(method Method) (reason string, callees []Method) {
+	reason = skipNotLoaded
+	for _, file := range p.loaded[method.Class] {
+		if reason = p.reasonInClass(file, method); reason == "" {
+			return p.reasonOnStack(method)
+		}
+	}
+	return reason, nil
+}
+
+func (r *run) reasonInClass(file *classFile, method Method) string {
+	if !file.modifiable {
+		return "the JVM does not let its class change"
+	}
+	if file.err != nil {
+		return "its class cannot be read: " + file.err.Error()
+	}
+	switch member := file.parsed.Method(method.Name, method.Descriptor); {
+	case member == nil:
+		return "the loaded class has no such method"
+	case !r.changes():
+		return ""
+	case member.Access&classfile.AccNative != 0:
+		return "native, so it has no bytecode"
+	case r.isIntrinsic(file.parsed, member):
+		return "intrinsic: compiled callers never run its bytecode"
+	}
+	return ""
+}
+
+// unmarkedIntrinsics lists, by class, the usual intrinsics of JDK 8, whose class files do not mark them.
+var unmarkedIntrinsics = map[string]string{
+	"java/lang/String":                 "equals compareTo indexOf",
+	"java/lang/Math":                   "abs min max sqrt sin cos tan log log10 exp pow addExact subtractExact multiplyExact",
+	"java/lang/Integer":                "bitCount numberOfLeadingZeros numberOfTrailingZeros reverseBytes",
+	"java/lang/Long":                   "bitCount numberOfLeadingZeros numberOfTrailingZeros reverseBytes",
+	"java/lang/ref/Reference":          "get",
+	"java/util/Arrays":                 "copyOf copyOfRange equals",
+	"java/math/BigInteger":             "multiplyToLen implSquareToLen implMulAdd implMontgomeryMultiply implMontgomerySquare",
+	"com/sun/crypto/provider/AESCrypt": "implEncryptBlock implDecryptBlock",
+	"sun/security/provider/SHA":        "implCompress0",
+	"sun/security/provider/SHA2":       "implCompress0",
+	"sun/security/provider/SHA5":       "implCompress0",
+}
+
+func (r *run) isIntrinsic(class *classfile.Class, member *classfile.Member) bool {
+	if r.version <= 8 {
+		return slices.Contains(strings.Fields(unmarkedIntrinsics[class.Name()]), class.Pool.Utf8(member.Name))
+	}
+	return class.IsIntrinsic(member)
+}
+
+// reasonOnStack explains a method that never returns, or one whose class has such a method.
+func (p *planner) reasonOnStack(method Method) (reason string, callees []Method) {
+	if !p.changes() {
+		return "", nil
+	}
+	if call, endless := p.profile.endless[method]; endless && !(p.AcceptDeopt && p.Match != nil) {
+		reason = "never returns: one call spans the samples, and a running call keeps its old bytecode. "
+		if len(call.callees) == 0 {
+			return reason + "It has no hot callees; move the body of its loop into a method", nil
+		}
+		names := make([]string, len(call.callees))
+		for i, callee := range call.callees {
+			names[i] = callee.String()
+		}
+		return reason + "Its hot callees: " + strings.Join(names, ", "), call.callees
+	}
+	for other, call := range p.profile.endless {
+		if other.Class == method.Class && call.selfShare >= costlyLoop && !p.AcceptDeopt {
+			return fmt.Sprintf("%s never returns and takes %.0f%% of its thread; changing the class would move it to the interpreter for good. "+
+				"--accept-deopt accepts that", other, call.selfShare), nil
+		}
+	}
+	return "", nil
+}

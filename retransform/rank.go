@@ -1,0 +1,100 @@
+package retransform
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"jitlens/analysis"
+	"jitlens/recording"
+)
+
+const levelC2 = 4
+
+// profile is what some samples say about the application's methods.
+type profile struct {
+	// hot is in order of rank.
+	hot     []hotMethod
+	endless map[Method]endlessCall
+}
+
+// hotMethod is a method with its share of the application's samples, in percent.
+type hotMethod struct {
+	Method
+	share   float64
+	samples int64
+}
+
+// methodNamer caches methodOf.
+type methodNamer struct {
+	rec   *recording.Recording
+	names map[int32]Method
+}
+
+func (n methodNamer) at(position analysis.Position) (Method, bool) {
+	method, seen := n.names[position.Method]
+	if !seen {
+		method, _ = methodOf(n.rec, position.Method)
+		n.names[position.Method] = method
+	}
+	return method, method.Class != ""
+}
+
+// newProfile ranks methods. Time in stubs, native code and the kernel counts for the Java method
+// that called them, and the JVM's own threads do not count.
+func newProfile(rec *recording.Recording, by Ranking, counts func(recording.Process) bool) (profile, error) {
+	all, err := analysis.New(rec, analysis.Options{})
+	if err != nil {
+		return profile{}, err
+	}
+	application := all.Select(func(s analysis.Sample) bool {
+		return all.Role(s) == analysis.RoleApplication && counts(rec.Processes[rec.Threads[s.Thread].Process])
+	})
+	namer := methodNamer{rec, map[int32]Method{}}
+	p := profile{endless: findEndlessCalls(application, namer)}
+	for _, entry := range analysis.Tally(application, namer.at) {
+		cost := entry.Self
+		if by == ByTotal {
+			cost = entry.Total
+		}
+		if cost.Count > 0 {
+			p.hot = append(p.hot, hotMethod{entry.Key, cost.Percent(application.Total), cost.Count})
+		}
+	}
+	slices.SortStableFunc(p.hot, func(a, b hotMethod) int { return cmp.Compare(b.share, a.share) })
+	return p, nil
+}
+
+// recordedProfile ranks the methods of Options.From.
+func recordedProfile(opts Options) (*profile, error) {
+	rec := opts.From
+	p, err := newProfile(rec, opts.By, func(recording.Process) bool { return true })
+	if opts.By == ByCompiled {
+		var methods []Method
+		listed := map[Method]bool{}
+		for i := range rec.Code {
+			if method, ok := methodOf(rec, rec.Code[i].Method); ok && rec.Code[i].Level == levelC2 && !listed[method] {
+				methods, listed[method] = append(methods, method), true
+			}
+		}
+		p.inOrderOf(methods)
+	}
+	if err == nil && len(p.hot) == 0 {
+		err = errors.New("the recording has no Java methods to choose from; make it with jitlens record")
+	}
+	return &p, err
+}
+
+// inOrderOf replaces the ranking by a list of methods, which keep their shares.
+func (p *profile) inOrderOf(methods []Method) {
+	sampled := make(map[Method]hotMethod, len(p.hot))
+	for _, hot := range p.hot {
+		sampled[hot.Method] = hot
+	}
+	p.hot = p.hot[:0]
+	for _, method := range methods {
+		hot := sampled[method]
+		hot.Method = method
+		p.hot = append(p.hot, hot)
+	}
+}
