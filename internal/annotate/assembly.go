@@ -72,7 +72,7 @@ func (a *annotator) newAssembly(code compiled.Code, index int32, function *analy
 	lines := code.Split()
 	m := &assembly{a, code, index, lines, code.Loops(lines), map[int]*sampledLine{}}
 	for _, frame := range a.codeFrames[index] {
-		line := m.charged(a.rec.Frames[frame])
+		line := m.charged(frame)
 		if m.sampled[line] == nil {
 			m.sampled[line] = new(sampledLine)
 		}
@@ -90,12 +90,26 @@ func (a *annotator) newAssembly(code compiled.Code, index int32, function *analy
 }
 
 // charged returns the line that a frame's samples are shown on, by the rule of [recording.Code.ScopeAt].
-func (m *assembly) charged(frame recording.Frame) int {
+func (m *assembly) charged(index int32) int {
+	frame := m.rec.Frames[index]
 	offset := frame.Offset
 	if frame.Return || !m.code.Forward {
 		offset--
 	}
-	return min(disasm.LineAt(m.lines, offset), len(m.lines)-1)
+	line := min(disasm.LineAt(m.lines, offset), len(m.lines)-1)
+	if m.isLate(m.profile.Positions(index), m.lines[line].Step) {
+		return max(line-1, 0)
+	}
+	return line
+}
+
+// isLate reports whether a chain was inferred from the instruction before the given one.
+func (m *assembly) isLate(chain []analysis.Position, step disasm.Step) bool {
+	if chain[0].Precision != analysis.PrecisionInferred {
+		return false
+	}
+	_, late := m.code.Overshadowing(step)
+	return late
 }
 
 // regions cuts the code into the runs around the function's samples, and the cold ones between.
@@ -163,6 +177,10 @@ func (m *assembly) instruction(line int) Instruction {
 	}
 	scope := m.code.ScopeAt(frame.Offset, frame.Return)
 	chain := m.profile.PositionsAt(frame)
+	if m.isLate(chain, in.Step) {
+		frame.Return = true // Nothing is inferred for those.
+		chain = m.profile.PositionsAt(frame)
+	}
 	if inferred := chain[0].Precision == analysis.PrecisionInferred; inferred || scope != recording.None {
 		in.Chain = chain
 		if inferred && scope != recording.None {

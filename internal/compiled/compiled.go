@@ -82,6 +82,16 @@ func (c Code) Before(offset int32) (disasm.Step, bool) {
 	return c.Machine.Before(offset, start)
 }
 
+// Overshadowing returns the slow instruction just before a step that takes only a cycle. On some
+// processors a quarter of a divide's samples land one instruction late.
+func (c Code) Overshadowing(step disasm.Step) (disasm.Step, bool) {
+	if step.Flow != disasm.Next || c.Machine.Operation(step) != (disasm.Operation{}) {
+		return disasm.Step{}, false
+	}
+	slow, ok := c.Before(step.Offset)
+	return slow, ok && c.Machine.Operation(slow).Class.Slow()
+}
+
 // Loops finds the loops among the code's lines, smallest first.
 func (c Code) Loops(lines []disasm.Line) []disasm.Loop {
 	return disasm.Loops(lines, func(call disasm.Step) bool {

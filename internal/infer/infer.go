@@ -39,16 +39,23 @@ func (x *Inferrer) Chain(frame recording.Frame) []recording.Scope {
 		return nil
 	}
 	evidence := x.clueOf(code, step)
-	recorded := code.ScopeAt(frame.Offset, false)
-	if evidence.effects == 0 || recorded != recording.None && x.canGive(code.Scopes[recorded], evidence) {
-		return nil
+	if evidence.effects == 0 {
+		if step, ok = code.Overshadowing(step); !ok {
+			return nil
+		}
+		evidence = x.clueOf(code, step)
+	}
+	for _, offset := range [...]int32{step.End(), frame.Offset} {
+		if recorded := code.ScopeAt(offset, false); recorded != recording.None && x.canGive(code.Scopes[recorded], evidence) {
+			return nil
+		}
 	}
 	c := x.compilations[frame.Ref]
 	if c == nil {
 		c = newCompilation(code)
 		x.compilations[frame.Ref] = c
 	}
-	if !x.hasHope(c, frame.Offset, evidence) {
+	if !x.hasHope(c, step.End(), evidence) {
 		return nil
 	}
 	r, loop := x.regionOf(c, step)

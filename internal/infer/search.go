@@ -110,12 +110,10 @@ func (s *search) consider(a *activation, at *site) {
 			chain = append(chain, recording.Scope{Method: a.caller.method, BCI: a.bci})
 		}
 		s.add(chain)
-	case at.side&wanted != 0 && !s.onCandidateLine(a, at):
+	case at.side&wanted != 0:
 		s.doubtful = true
 	}
 }
-
-func (s *search) onCandidateLine(a *activation, at *site) bool { return false }
 
 // add takes the bytecodes of one line for one candidate, and keeps the first of them.
 func (s *search) add(chain []recording.Scope) {
