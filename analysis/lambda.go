@@ -3,6 +3,7 @@ package analysis
 import (
 	"encoding/binary"
 	"path"
+	"regexp"
 	"strings"
 
 	"jitlens/internal/classfile"
@@ -17,6 +18,8 @@ type lambdaNamer struct {
 	rec *recording.Recording
 	// callees holds, by class, the methods that its code was seen to call.
 	callees map[int32]map[int32]bool
+	// pools holds the constant pools of lambda classes by their identity.
+	pools map[string][]byte
 }
 
 // target returns what follows $$Lambda in the name of a lambda class, such as $lambda$main$0 or
@@ -78,6 +81,9 @@ func isBoxing(ref classfile.Ref) bool {
 func (l *lambdaNamer) references(class int32) []classfile.Ref {
 	var refs []classfile.Ref
 	constants := l.rec.Classes[class].ConstantPool
+	if constants == nil {
+		constants = l.twinPool(l.rec.Classes[class].Name)
+	}
 	if pool, err := classfile.ParsePool(constants); err == nil {
 		for i := range binary.BigEndian.Uint16(constants) {
 			if ref, ok := pool.Ref(i); ok && (pool.Tag(i) == classfile.TagMethodref || pool.Tag(i) == classfile.TagInterfaceMethodref) {
@@ -94,6 +100,30 @@ func (l *lambdaNamer) references(class int32) []classfile.Ref {
 		refs = append(refs, classfile.Ref{Class: l.rec.Classes[method.Class].Name, Name: method.Name, Descriptor: method.Descriptor})
 	}
 	return refs
+}
+
+// lambdaIdentity picks what the JVM knows a lambda class by, however the rest of its name is spelled.
+var lambdaIdentity = regexp.MustCompile(`^(.*\$\$Lambda)(?:(\$\d+).*|.(0x[0-9a-f]+))$`)
+
+// twinPool returns the pool that the probe read for a class which was also met in the JVM's memory.
+func (l *lambdaNamer) twinPool(name string) []byte {
+	identity := func(name string) string { return lambdaIdentity.ReplaceAllString(name, "$1$2$3") }
+	if l.pools == nil {
+		l.pools = map[string][]byte{}
+		// A class does not say which JVM it is of, and another may give its counter to another lambda.
+		jvms := 0
+		for _, process := range l.rec.Processes {
+			if process.JVM != nil {
+				jvms++
+			}
+		}
+		for _, class := range l.rec.Classes {
+			if jvms == 1 && class.ConstantPool != nil && strings.Contains(class.Name, lambdaSuffix) {
+				l.pools[identity(class.Name)] = class.ConstantPool
+			}
+		}
+	}
+	return l.pools[identity(name)]
 }
 
 func (l *lambdaNamer) findCallees() {

@@ -81,6 +81,10 @@ func TestLambdasAreNamedByTheirTarget(t *testing.T) {
 		if diff := cmp.Diff(want, names(analyse(t, b, Filter{}))); diff != "" {
 			t.Errorf("from the pools: %s", diff)
 		}
+		b.Add(1, "main", "A$$Lambda"+strings.NewReplacer(".", "+", "/111", "").Replace(order[0])+".get:0 @interpreter")
+		if diff := cmp.Diff(want, names(analyse(t, b, Filter{}))); diff != "" {
+			t.Errorf("from the pool of a twin: %s", diff)
+		}
 	}
 }
 
