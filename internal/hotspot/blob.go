@@ -19,6 +19,8 @@ type Blob struct {
 	// OSR is the bci at which an on-stack replacement is entered, or -1.
 	OSR                     int32
 	VerifiedEntry, OSREntry uint64
+	// Stubs is where the method's own call stubs and handlers begin, or 0.
+	Stubs uint64
 	// A deoptimised frame returns to one of DeoptHandlers, and keeps its real pc OriginalPC bytes above sp.
 	DeoptHandlers [2]uint64
 	OriginalPC    int
@@ -40,7 +42,7 @@ func (a address) read(header []byte, base uint64) uint64 {
 type blobFields struct {
 	codeStart, codeEnd, verifiedEntry, deoptHandler, deoptMHHandler address
 
-	frameSize, frameComplete, level, compileID, entryBCI, osrEntry, originalPC Field
+	frameSize, frameComplete, level, compileID, entryBCI, osrEntry, originalPC, stubs Field
 }
 
 func findBlobFields(l *Layout) blobFields {
@@ -62,6 +64,7 @@ func findBlobFields(l *Layout) blobFields {
 		compileID:     l.Field("nmethod::_compile_id"),
 		entryBCI:      l.Field("nmethod::_entry_bci"),
 		osrEntry:      l.Field("nmethod::_osr_entry_point"),
+		stubs:         l.Field("nmethod::_stub_offset"),
 		originalPC:    l.Field("nmethod::_orig_pc_offset"),
 	}
 }
@@ -85,6 +88,7 @@ func (l *Layout) Blob(raw capture.Blob, isMethod bool) Blob {
 	b.Level, b.CompileID, b.OSR = int8(f.level.Read(header)), int32(f.compileID.Read(header)), int32(f.entryBCI.Read(header))
 	b.VerifiedEntry, b.OSREntry = f.verifiedEntry.read(header, b.CodeStart), uint64(f.osrEntry.Read(header))
 	b.DeoptHandlers = [2]uint64{f.deoptHandler.read(header, raw.Address), f.deoptMHHandler.read(header, raw.Address)}
+	b.Stubs = address{offset: f.stubs}.read(header, raw.Address)
 	b.OriginalPC = int(f.originalPC.Read(header))
 	return b
 }

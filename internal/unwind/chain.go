@@ -20,17 +20,13 @@ func (u *Unwinder) Chain(frames []symbolize.Frame, at symbolize.Timestamp, pcs [
 			break
 		}
 		previous, s = s, next
-		frame := s.frame
 		switch {
 		case s.role == hotspot.CallStub && i > 0:
 			firstCall, inJava = len(frames), false
 		case s.kind == inMethod || s.kind == inInterpreter:
 			firstCall, inJava = -1, true
-			if s.pc > s.code.Address+s.code.Size { // A handler says nothing of the place in the method.
-				frame.PC = s.code.Address + s.code.Size
-			}
 		}
-		frames = append(frames, frame)
+		frames = append(frames, s.frame)
 		if !u.keepsFramePointer(s) {
 			return append(frames, truncated)
 		}

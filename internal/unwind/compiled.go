@@ -12,17 +12,15 @@ const (
 
 // stepCompiled leaves a compiled method, or the wrapper of a native one.
 func (u *Unwinder) stepCompiled() progress {
-	frame, end := u.frame, u.code.Address+u.code.Size
-	if !u.isReturn && u.pc >= end {
+	if stubs := u.code.Blob.Stubs; !u.isReturn && stubs != 0 && u.pc >= stubs {
 		// The method has called one of its own stubs, and is its own caller.
 		if !u.isDeoptHandler() && u.leaveFrameless() == moved {
 			return moved
 		}
-		frame.PC = end
-		u.emit(frame)
+		u.emit(u.frame)
 		return stuck
 	}
-	u.emit(frame)
+	u.emit(u.frame)
 	var step progress
 	switch {
 	case !u.code.Blob.IsMethod:
