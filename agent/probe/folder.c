@@ -63,9 +63,11 @@ bool folder_create(struct session *s) {
     close_fd(&clock);
     s->marker = mmap(NULL, page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, s->jitdump, 0);
     if (s->marker == MAP_FAILED) {
-        s->marker = NULL;
-        warn("perf will not find %s, which is on a noexec mount. Name another folder with dir=, or give this one to jitlens import --capture", path);
+        s->marker = mmap(NULL, page_size(), PROT_READ, MAP_PRIVATE, s->jitdump, 0);
+        if (!s->options.connect[0])
+            warn("%s is on a noexec mount, where only perf record -d finds it. Name another folder with dir=, or give this one to jitlens import --capture", path);
     }
+    if (s->marker == MAP_FAILED) s->marker = NULL;
     return true;
 }
 

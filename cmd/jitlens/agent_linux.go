@@ -30,6 +30,6 @@ func newAgentCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE:   func(*cobra.Command, []string) error { return agent.RunCompanion() },
-	})
+	}, newAgentAttachCommand(), newAgentDetachCommand(), newAgentHoldCommand())
 	return cmd
 }

@@ -4,8 +4,6 @@ import (
 	"os"
 	"path"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -25,20 +23,14 @@ type JVM struct {
 
 // List returns the JVMs that we can see, by pid. It neither signals nor connects to any.
 func List() ([]JVM, error) {
-	entries, err := os.ReadDir("/proc")
-	if err != nil {
-		return nil, err
-	}
+	pids, err := allPIDs()
 	jvms := []JVM{}
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			if found, ok := describe(pid); ok {
-				jvms = append(jvms, found)
-			}
+	for _, pid := range pids {
+		if found, ok := describe(pid); ok {
+			jvms = append(jvms, found)
 		}
 	}
-	slices.SortFunc(jvms, func(a, b JVM) int { return a.PID - b.PID })
-	return jvms, nil
+	return jvms, err
 }
 
 func describe(pid int) (JVM, bool) {

@@ -39,14 +39,7 @@ func (p *process) readLaunch() launch {
 
 func parseLaunch(args, environment []string, readFile func(string) ([]byte, error)) launch {
 	var l launch
-	variable := func(name string) []string {
-		for _, entry := range environment {
-			if value, ok := strings.CutPrefix(entry, name+"="); ok {
-				return splitOptions(value, false)
-			}
-		}
-		return nil
-	}
+	variable := func(name string) []string { return splitOptions(lookUp(environment, name), false) }
 	filesRead := 0
 	file := func(name string) []string {
 		if filesRead++; filesRead <= maxOptionFiles {
@@ -98,6 +91,15 @@ func parseLaunch(args, environment []string, readFile func(string) ([]byte, erro
 	}
 	l.options = append(flags, l.options...)
 	return l
+}
+
+func lookUp(environment []string, name string) string {
+	for _, entry := range environment {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
 }
 
 // splitOptions splits at white space outside quotes, and drops the quotes.

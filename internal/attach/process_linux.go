@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/user"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,6 +53,18 @@ func openProcess(pid int) (*process, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// allPIDs returns the processes that we can see, in order.
+func allPIDs() (pids []int, err error) {
+	entries, err := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	slices.Sort(pids)
+	return pids, err
 }
 
 // descriptorPath names an open file for calls that take only paths.
@@ -112,6 +125,10 @@ func (p *process) age() time.Duration {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
 	return time.Duration(now.Nano()) - p.started
+}
+
+func (p *process) signal(signal unix.Signal) error {
+	return unix.PidfdSendSignal(int(p.dir.Fd()), signal, nil, 0)
 }
 
 func (p *process) owner() string {

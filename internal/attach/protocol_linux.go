@@ -66,8 +66,8 @@ func peerPID(conn *net.UnixConn) (pid int) {
 	return pid
 }
 
-// startListener has the JVM open its attach socket, and connects. It sends the only signal that
-// this package sends, once: a second one would make the JVM print a thread dump.
+// startListener has the JVM open its attach socket, and connects. It signals only once: a second
+// signal would make the JVM print a thread dump.
 func (j *jvm) startListener(ctx context.Context, tmp *os.File) (*net.UnixConn, error) {
 	if err := j.checkSignallable(); err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (j *jvm) startListener(ctx context.Context, tmp *os.File) (*net.UnixConn, e
 		return nil, fmt.Errorf("create %s/%s: %w; HotSpot needs a /tmp that it can write to", tmpPath, trigger, err)
 	}
 	defer removeEntry(tmp, trigger)
-	if err := unix.PidfdSendSignal(int(j.dir.Fd()), unix.SIGQUIT, nil, 0); err != nil {
+	if err := j.signal(unix.SIGQUIT); err != nil {
 		return nil, fmt.Errorf("send SIGQUIT: %w", err)
 	}
 	for pause := 200 * time.Microsecond; ; pause = min(2*pause, pollInterval) {
@@ -98,6 +98,7 @@ const (
 	maxArgument = 1024
 	maxReply    = 4096
 	jniNoMemory = -4
+	jniInvalid  = -6
 )
 
 // load has the JVM load a library and call its Agent_OnAttach, and waits for the result.
@@ -133,6 +134,8 @@ func parseLoadReply(reply string) error {
 		return nil
 	case status == "0" && result == jniNoMemory:
 		return errors.New("the probe has no session free; end one of the other jitlens commands on this JVM")
+	case status == "0" && result == jniInvalid:
+		return errors.New("the probe refused its options; a cap is a size such as 512m or 2g, and at least 16m")
 	case status == "0" && err == nil:
 		return fmt.Errorf("the probe refused to start, with code %d; the JVM's standard error may say why", result)
 	case strings.Contains(text, "EnableDynamicAgentLoading"):

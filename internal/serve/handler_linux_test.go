@@ -1,0 +1,251 @@
+package serve
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"jitlens/pprofexport"
+)
+
+// busyProfile has one hot stack, with as many samples as all the others together.
+func busyProfile(stacks, depth int) *profile.Profile {
+	random := rand.New(rand.NewPCG(1, 2))
+	cpu := &profile.ValueType{Type: "cpu", Unit: "nanoseconds"}
+	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "samples", Unit: "count"}, cpu}, PeriodType: cpu, Period: 1e7}
+	for id := uint64(1); id <= 500; id++ {
+		function := &profile.Function{ID: id, Name: fmt.Sprintf("shop.Cart.method%d()", id)}
+		p.Function = append(p.Function, function)
+		p.Location = append(p.Location, &profile.Location{ID: id, Address: id, Line: []profile.Line{{Function: function, Line: 7, Column: 3}}})
+	}
+	add := func(count int64, thread string, stack []*profile.Location) {
+		p.Sample = append(p.Sample, &profile.Sample{
+			Location: stack, Value: []int64{count, count * p.Period},
+			Label: map[string][]string{"thread": {thread}, "tier": {"c2"}, "precision": {"coarse"}},
+		})
+	}
+	add(int64(stacks), "main", p.Location[:1])
+	for range stacks {
+		var stack []*profile.Location
+		for range depth {
+			stack = append(stack, p.Location[1+random.IntN(len(p.Location)-1)])
+		}
+		add(1, "pool-N-thread-N", stack)
+	}
+	return p
+}
+
+func smallSource(context.Context, time.Duration, pprofexport.Options) (*profile.Profile, error) {
+	return busyProfile(10, 3), nil
+}
+
+func startServer(t *testing.T, source source, access Access) string {
+	server := httptest.NewServer(newHandler(source, Options{Access: access, MaxSeconds: 60}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func get(t *testing.T, url string, header ...string) (int, []byte) {
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	for i := 0; i < len(header); i += 2 {
+		request.Header.Set(header[i], header[i+1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Error(err)
+		return 0, nil
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	return response.StatusCode, body
+}
+
+// scrape fetches a profile, and checks it as Pyroscope and Parca do.
+func scrape(t *testing.T, url string) *profile.Profile {
+	t.Helper()
+	status, body := get(t, url)
+	unzipped, err := gzip.NewReader(bytes.NewReader(body))
+	if err != nil {
+		t.Fatalf("%d %s", status, body)
+	}
+	raw, _ := io.ReadAll(unzipped)
+	p, err := profile.ParseData(raw)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(raw) > 4<<20 || len(p.Sample) > 16000 {
+		t.Errorf("Pyroscope would reject %d bytes with %d samples", len(raw), len(p.Sample))
+	}
+	for i, location := range p.Location {
+		if location.ID != uint64(i+1) {
+			t.Fatalf("Parca would reject location %d, with id %d", i, location.ID)
+		}
+	}
+	return p
+}
+
+func TestLargeProfilesFitTheScrapers(t *testing.T) {
+	for name, size := range map[string][2]int{"many stacks": {40000, 3}, "deep stacks": {3000, 900}} {
+		t.Run(name, func(t *testing.T) {
+			url := startServer(t, func(context.Context, time.Duration, pprofexport.Options) (*profile.Profile, error) {
+				return busyProfile(size[0], size[1]), nil
+			}, Access{})
+			p := scrape(t, url+profilePath)
+			byThread := map[string]int64{}
+			var lowerHalf int64
+			for _, sample := range p.Sample {
+				if sample.Value[1] != sample.Value[0]*p.Period || len(sample.Label) != 3 {
+					t.Fatalf("got %+v", sample)
+				}
+				byThread[sample.Label["thread"][0]] += sample.Value[0]
+				if name := sample.Location[0].Line[0].Function.Name; len(sample.Location) > 1 && name < "shop.Cart.method325" {
+					lowerHalf += sample.Value[0]
+				}
+			}
+			if want := int64(size[0]); len(byThread) != 2 || byThread["main"] != want || byThread["pool-N-thread-N"] != want {
+				t.Errorf("samples by thread: %v", byThread)
+			}
+			if share := float64(lowerHalf) / float64(size[0]); share < 0.4 || share > 0.6 {
+				t.Errorf("half of the leaves have a share of %.2f", share)
+			}
+			if len(p.Sample) < size[0]/6 || !strings.Contains(strings.Join(p.Comments, ""), "resampled") {
+				t.Errorf("kept %d stacks, with the comments %q", len(p.Sample), p.Comments)
+			}
+		})
+	}
+}
+
+func TestDetail(t *testing.T) {
+	url := startServer(t, smallSource, Access{}) + profilePath
+	for query, labels := range map[string]int{"": 3, "?labels=none": 0, "?labels=tier,thread": 2} {
+		p := scrape(t, url+query)
+		if got := len(p.Sample[0].Label); got != labels || p.Location[0].Line[0].Column != 3 {
+			t.Errorf("%q: %d labels, location %v", query, got, p.Location[0])
+		}
+	}
+}
+
+func TestPoolNamesAreBounded(t *testing.T) {
+	var pools threadPools
+	seen := map[string]bool{}
+	for round := range 50 {
+		p := busyProfile(1, 1)
+		p.Sample[1].Label["thread"] = []string{strings.Repeat("x", round+1)}
+		pools.relabel(p, boundedLabels)
+		seen[p.Sample[0].Label["thread"][0]], seen[p.Sample[1].Label["thread"][0]] = true, true
+	}
+	if len(seen) != maxPools+1 || !seen["main"] || !seen[otherThreads] {
+		t.Errorf("got %v", seen)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	own, public, token := Access{}, Access{Public: true}, Access{Public: true, Token: "sesame"}
+	for _, c := range []struct {
+		access Access
+		path   string
+		header []string
+		status int
+	}{
+		{own, profilePath + "?seconds=60", []string{"Host", "LocalHost:6060"}, 200},
+		{own, "/debug/pprof/", []string{"Host", "[::1]:6060"}, 200},
+		{own, profilePath + "?seconds=61", nil, 400},
+		{own, profilePath + "?seconds=0", nil, 400},
+		{own, profilePath + "?seconds=soon", nil, 400},
+		{own, profilePath + "?labels=tid", nil, 400},
+		{own, profilePath + "?full=very", nil, 400},
+		{own, "/debug/pprof/allocs", nil, 404},
+		{own, profilePath, []string{"Host", "localhost.example"}, 403},
+		{own, profilePath, []string{"Sec-Fetch-Site", "cross-site"}, 403},
+		{public, profilePath, []string{"Host", "shop.example"}, 403},
+		{token, profilePath, nil, 401},
+		{token, profilePath, []string{"Authorization", "Bearer sesam"}, 401},
+		{token, profilePath, []string{"Authorization", "bearer sesame", "Host", "shop.example"}, 200},
+	} {
+		if status, body := get(t, startServer(t, smallSource, c.access)+c.path, c.header...); status != c.status {
+			t.Errorf("%+v: got %d %q", c, status, body)
+		}
+	}
+}
+
+func TestWindowsOverlapUpToALimit(t *testing.T) {
+	var opened, done sync.WaitGroup
+	opened.Add(maxWindows)
+	finish := make(chan struct{})
+	url := startServer(t, func(_ context.Context, length time.Duration, _ pprofexport.Options) (*profile.Profile, error) {
+		if length != defaultSeconds*time.Second {
+			t.Errorf("window of %v", length)
+		}
+		opened.Done()
+		<-finish
+		return busyProfile(1, 1), nil
+	}, Access{}) + profilePath
+	for range maxWindows {
+		done.Go(func() {
+			if status, body := get(t, url); status != http.StatusOK {
+				t.Errorf("got %d %s", status, body)
+			}
+		})
+	}
+	opened.Wait()
+	if status, _ := get(t, url); status != http.StatusTooManyRequests {
+		t.Errorf("one window too many got %d", status)
+	}
+	close(finish)
+	done.Wait()
+}
+
+func TestWideAddressesNeedTheFlag(t *testing.T) {
+	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
+		if _, err := (Access{}).Listen(address); err == nil || !strings.Contains(err.Error(), "--public") {
+			t.Errorf("%s: got %v", address, err)
+		}
+	}
+}
+
+func TestClosedSocketHasNoOwner(t *testing.T) {
+	listener, err := Access{}.Listen("127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	from, to := client.LocalAddr().(*net.TCPAddr).AddrPort(), client.RemoteAddr().(*net.TCPAddr).AddrPort()
+	if uid, err := socketOwner(from, to); err != nil || uid != os.Geteuid() {
+		t.Errorf("open: got %d, %v", uid, err)
+	}
+	client.Close()
+	if uid, err := socketOwner(from, to); err == nil {
+		t.Errorf("closed: got %d", uid)
+	}
+}
+
+func TestReadToken(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "token")
+	for content, want := range map[string]string{"\ufeffsesame\r\n\r\n": "sesame", " \n": "", "two words": ""} {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := ReadToken(path); got != want || (err == nil) != (want != "") {
+			t.Errorf("%q: got %q, %v", content, got, err)
+		}
+	}
+}

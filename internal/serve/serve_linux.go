@@ -1,0 +1,105 @@
+// Package serve answers HTTP requests for CPU profiles of a running JVM, as net/http/pprof does for
+// a Go program. Start with [Run].
+package serve
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"jitlens/analysis"
+	"jitlens/internal/live"
+	"jitlens/pprofexport"
+)
+
+// Options configures a server.
+type Options struct {
+	PID     int
+	Address string
+	Access  Access
+	// MaxSeconds is the longest window that a request may ask for.
+	MaxSeconds int
+	Profiler   live.Options
+	// Ready is called once requests are being answered.
+	Ready func(url string)
+}
+
+// LongestWindow bounds Options.MaxSeconds.
+const LongestWindow = 24 * 60 * 60
+
+const shutdownPatience = 10 * time.Second
+
+// Run attaches to the JVM and serves until it exits or the context ends. Requests under way then
+// get the part of their window that has passed.
+func Run(ctx context.Context, options Options) error {
+	listener, err := options.Access.Listen(options.Address)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	options.Profiler.Continuous = true
+	profiler, err := live.New(options.Profiler)
+	if err != nil {
+		return err
+	}
+	defer profiler.Close()
+	jvm, err := profiler.Attach(ctx, options.PID)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, jvm.Close)()
+	options.Ready("http://" + listener.Addr().String() + profilePath)
+	if err := serveUntil(jvm.Done(), listener, newHandler(windowsOf(profiler, jvm), options)); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case <-jvm.Conn.Exiting():
+	default:
+		return errors.New("the session ended before the JVM's normal exit: the JVM was killed, or the probe stopped")
+	}
+	return nil
+}
+
+func serveUntil(done <-chan struct{}, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10}
+	defer server.Close()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-done:
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownPatience)
+	defer cancel()
+	_ = server.Shutdown(ctx) // A client that is too slow loses its answer.
+	return nil
+}
+
+func windowsOf(profiler *live.Profiler, jvm *live.JVM) source {
+	return func(ctx context.Context, length time.Duration, shape pprofexport.Options) (*profile.Profile, error) {
+		select {
+		case <-jvm.Done():
+			return nil, errGone
+		default:
+		}
+		window := profiler.Open()
+		select {
+		case <-ctx.Done():
+			window.Discard()
+			return nil, ctx.Err()
+		case <-time.After(length):
+		case <-jvm.Done():
+		}
+		analysed, err := analysis.New(window.Finish(), analysis.Options{})
+		if err != nil {
+			return nil, err
+		}
+		return pprofexport.Profile(analysed, shape)
+	}
+}
