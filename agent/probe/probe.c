@@ -21,7 +21,7 @@
 // All zeros is also PTHREAD_MUTEX_INITIALIZER, in glibc and in musl.
 struct probe probe;
 
-static uint64_t read_clock(clockid_t clock) {
+uint64_t read_clock(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;

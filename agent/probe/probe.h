@@ -101,6 +101,7 @@ extern struct probe {
 } probe;
 
 // probe.c
+uint64_t read_clock(clockid_t clock);
 uint64_t monotonic_now(void);
 __attribute__((format(printf, 1, 2))) void warn(const char *format, ...);
 struct session *session_of(jvmtiEnv *jvmti);

@@ -7,10 +7,13 @@
 static void log_thread(struct session *s, JNIEnv *jni, jthread thread, int32_t tid) {
     jvmtiThreadInfo info;
     if ((*s->jvmti)->GetThreadInfo(s->jvmti, thread, &info) != JVMTI_ERROR_NONE) return;
-    struct buffer b = {0};
-    put_uint(&b, (uint32_t)tid);
-    put_text(&b, info.name);
-    log_post(s, RECORD_THREAD, &b);
+    // The launcher's thread takes this name once main has returned, and should stay "main".
+    if (info.name && strcmp(info.name, "DestroyJavaVM") != 0) {
+        struct buffer b = {0};
+        put_uint(&b, (uint32_t)tid);
+        put_text(&b, info.name);
+        log_post(s, RECORD_THREAD, &b);
+    }
     jvmti_free(s->jvmti, info.name);
     (*jni)->DeleteLocalRef(jni, info.thread_group);
     (*jni)->DeleteLocalRef(jni, info.context_class_loader);

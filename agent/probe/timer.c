@@ -17,7 +17,7 @@ struct thread_timer {
 static int32_t current_tid(void) { return (int32_t)syscall(SYS_gettid); }
 
 // The kernel looks at CPU timers only on its ticks. This clock also advances only on them, so a
-// thread that lives for less than a tick is charged fairly, where an exact clock would lose its tail.
+// thread that lives for less than a tick has a fair chance of a sample that weighs a whole tick.
 static clockid_t tick_clock(int32_t tid) { return (clockid_t)(~(uint32_t)tid << 3 | 4); }
 
 static struct timespec timespec_of(uint64_t time) { return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)}; }

@@ -10,10 +10,10 @@
 enum { SLOT_FREE, SLOT_FILLING, SLOT_FULL };
 
 struct timer_slot {
-    uint64_t time, weight;
+    uint64_t time, weight, cpu_time;
     uint32_t tid, stack_size;
     uint64_t registers[33]; // In the order of mcontext_t.
-    uint8_t stack[(1 << 16) - 36 * 8];
+    uint8_t stack[(1 << 16) - 37 * 8];
 };
 
 struct timer_ring {

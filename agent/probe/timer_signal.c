@@ -73,6 +73,7 @@ static void record(const struct timers *t, struct timer_ring *ring, int missed_t
         struct timer_slot *slot = &ring->slots[i];
         slot->time = monotonic_now();
         slot->weight = t->period * (1 + (uint64_t)missed_ticks);
+        slot->cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
         slot->tid = (uint32_t)syscall(SYS_gettid);
         slot->stack_size = copy_stack(slot->stack, sizeof slot->stack, copy_registers(slot->registers, &context->uc_mcontext));
         ring->states[i] = SLOT_FULL;

@@ -3,11 +3,13 @@
 package sampler
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -35,11 +37,12 @@ type (
 		states [maxSlots]atomic.Uint32
 	}
 	slot struct {
-		time, weight   uint64
-		tid, stackSize uint32
+		// weight counts the timer's periods, and cpuTime is the thread's exact clock.
+		time, weight, cpuTime uint64
+		tid, stackSize        uint32
 		// registers are in the order of the architecture's mcontext_t.
 		registers [33]uint64
-		stack     [slotSize - 36*8]byte
+		stack     [slotSize - 37*8]byte
 	}
 )
 
@@ -60,6 +63,8 @@ type timerSet struct {
 	header  *sharedHeader
 	slots   []slot
 	lost    uint32
+	full    []int
+	scale   scale
 
 	period  atomic.Uint64
 	rescan  chan struct{}
@@ -119,6 +124,7 @@ func (t *timerSet) arm(conn *agent.Conn) error {
 
 func (t *timerSet) setPeriod(period uint64) {
 	t.period.Store(period)
+	t.scale.restart.Store(true)
 	signal(t.rescan)
 }
 
@@ -134,20 +140,28 @@ func (t *timerSet) noticeThreads() {
 }
 
 func (t *timerSet) drain(batch *Batch) {
+	t.full = t.full[:0]
 	for i := range t.slots {
 		if t.header.states[i].Load() == slotFull {
-			batch.add(t.sample(&t.slots[i]))
-			t.header.states[i].Store(slotFree)
+			t.full = append(t.full, i)
 		}
 	}
-	lost := t.header.lost.Load()
-	batch.Lost += uint64(lost - t.lost)
-	t.lost = lost
+	slices.SortFunc(t.full, func(a, b int) int { return cmp.Compare(t.slots[a].time, t.slots[b].time) })
+	for _, i := range t.full {
+		if s := t.sample(&t.slots[i]); s.Weight > 0 {
+			batch.add(s)
+		}
+		t.header.states[i].Store(slotFree)
+	}
+	if lost := t.header.lost.Load(); lost != t.lost {
+		batch.Lost, t.lost = batch.Lost+uint64(lost-t.lost), lost
+		t.scale.restart.Store(true)
+	}
 }
 
 func (t *timerSet) sample(from *slot) Sample {
 	s := Sample{
-		PID: t.process.PID, TID: int32(from.tid), InnerTID: true, Time: capture.Timestamp(from.time), Weight: from.weight,
+		PID: t.process.PID, TID: int32(from.tid), InnerTID: true, Time: capture.Timestamp(from.time), Weight: t.scale.weigh(from),
 		Stack: from.stack[:min(from.stackSize, uint32(len(from.stack)))],
 	}
 	for i, number := range t.context.perfNumbers {

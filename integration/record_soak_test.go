@@ -1,0 +1,34 @@
+//go:build linux && soak
+
+package integration
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"jitlens/internal/testenv"
+)
+
+func TestRecordBesideAsyncProfiler(t *testing.T) {
+	library := testenv.File(t, filepath.Join(os.Getenv("ASYNC_PROFILER_HOME"), "lib", "libasyncProfiler.so"))
+	for _, event := range []string{"cpu", "ctimer", "itimer", "wall"} {
+		t.Run(event, func(t *testing.T) {
+			option := fmt.Sprintf("-agentpath:%s=start,event=%s,interval=4ms,collapsed,file=other.txt", library, event)
+			recordBeside(t, option, func(t *testing.T, dir string) {
+				if stacks, _ := os.ReadFile(filepath.Join(dir, "other.txt")); !strings.Contains(string(stacks), "Burn.burn;Burn.mix ") {
+					t.Errorf("async-profiler saw too little:\n%s", stacks)
+				}
+			})
+		})
+	}
+}
+
+func TestRecordShortLivedThreads(t *testing.T) {
+	recordEachEngine(t, func(t *testing.T, engine string) {
+		rec := recordCommand(t, "--engine "+engine, recordBurn(t, "brief:5000")...).start().finish()
+		recordWantNear(t, "the threads", recordWeight(rec, "brief"), 5000*recordMs, 0.15)
+	})
+}

@@ -1,0 +1,371 @@
+//go:build linux
+
+package integration
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"jitlens/internal/procfs"
+	"jitlens/internal/testenv"
+	"jitlens/recording"
+)
+
+const recordMs = time.Millisecond
+
+func recordWantAccount(t *testing.T, rec *recording.Recording) {
+	t.Helper()
+	total := recordWeight(rec, "")
+	if rec.Info.KernelUnsampled {
+		total += rec.Info.SystemCPU
+	}
+	recordWantNear(t, "the account of CPU", total, rec.Info.UserCPU+rec.Info.SystemCPU, 0.05)
+	if rec.Info.Lost*1000 > uint64(rec.Samples.Len()) {
+		t.Errorf("lost %d samples of %d", rec.Info.Lost, rec.Samples.Len())
+	}
+}
+
+func TestRecordSharesOfCPU(t *testing.T) {
+	recordEachEngine(t, func(t *testing.T, engine string) {
+		const heavy = "a thread with a name that the kernel would cut"
+		run := recordCommand(t, "--engine "+engine, recordBurn(t, "burn:"+heavy+"=1800,light=600")...).start()
+		rec := run.finish()
+		recordWantNear(t, "a third of the heavy thread", recordWeight(rec, heavy)/3, recordWeight(rec, "light"), 0.05)
+		recordWantNear(t, "the heavy thread", recordWeight(rec, heavy), 1800*recordMs, 0.05)
+		recordWantAccount(t, rec)
+		if rec.Info.Source != engine {
+			t.Errorf("sampled by %s", rec.Info.Source)
+		}
+		run.wantMessage("Burn.mix(long)")
+		if engine == "timer" {
+			return
+		}
+		top, _ := testenv.Run(t, exec.Command("go", "tool", "pprof", "-top", "-cum", filepath.Join(run.dir, "jitlens.pb.gz")))
+		if !strings.Contains(top, "java.lang.Thread.run()") {
+			t.Errorf("pprof shows no whole stacks:\n%s", top)
+		}
+		if rec.Info.KernelUnsampled && rec.Info.SystemCPU > 0 {
+			run.wantMessage("could not be sampled")
+		}
+	})
+}
+
+func TestRecordSeesTheJVMsOwnThreads(t *testing.T) {
+	recordEachEngine(t, func(t *testing.T, engine string) {
+		rec := recordCommand(t, "--engine "+engine, recordBurn(t, "-XX:+UseSerialGC", "garbage:25")...).start().finish()
+		if gc := recordWeight(rec, "VM Thread"); gc < recordWeight(rec, "")/4 {
+			t.Errorf("the collector has %v of %v", gc, recordWeight(rec, ""))
+		}
+	})
+}
+
+func TestRecordFallsBackToTimers(t *testing.T) {
+	burn := recordBurn(t, "burn:worker=400")
+	// Without process_vm_readv, the handler takes the path that it takes under an emulator.
+	run := recordCommand(t, "", burn...).startWithout(unix.SYS_PERF_EVENT_OPEN, unix.SYS_PROCESS_VM_READV)
+	rec := run.finish()
+	if n := strings.Count(run.stderr.String(), "timer engine, because a sandbox forbids perf_event_open"); n != 1 || rec.Info.Source != "timer" {
+		t.Errorf("sampled by %s, and said so %d times:\n%s", rec.Info.Source, n, &run.stderr)
+	}
+	recordWantNear(t, "the worker", recordWeight(rec, "worker"), 400*recordMs, 0.15)
+	folded, _ := testenv.Run(t, exec.Command(testenv.Jitlens(t), "export", "--format", "folded", "--thread", "worker", "--focus", "Burn.mix", filepath.Join(run.dir, "jitlens.jlr")))
+	if !strings.Contains(folded, "java.lang.Thread.run") {
+		t.Errorf("no whole stacks:\n%s", folded)
+	}
+
+	for _, flags := range []string{"--engine perf", "-e page-faults"} {
+		run := recordCommand(t, flags, burn...).startWithout(unix.SYS_PERF_EVENT_OPEN)
+		if out := run.wait(2); out != "" {
+			t.Errorf("the command ran, and printed %q", out)
+		}
+		run.wantMessage("a sandbox forbids perf_event_open")
+	}
+}
+
+func TestRecordWithLittleLockedMemory(t *testing.T) {
+	line := append([]string{"prlimit", "--memlock=65536", testenv.Jitlens(t), "record", "--"}, recordBurn(t, "burn:worker=500")...)
+	run := recordPrepare(t, line...).start()
+	rec := run.finish()
+	if rec.Info.Source != "perf" {
+		t.Errorf("sampled by %s:\n%s", rec.Info.Source, &run.stderr)
+	}
+	lost := time.Duration(rec.Info.Lost * rec.Info.Events[0].Period)
+	if got := recordWeight(rec, "worker"); got+lost < 400*recordMs || got > 600*recordMs {
+		t.Errorf("500 ms came out as %v, with %v lost", got, lost)
+	}
+}
+
+func TestRecordOtherEvents(t *testing.T) {
+	rec := recordCommand(t, "-e Faults", recordBurn(t, "garbage:1")...).start().finish()
+	if event := rec.Info.Events[0]; event.Name != "page-faults" || event.Unit != "count" || recordWeight(rec, "main") == 0 {
+		t.Errorf("got %+v with %d samples", event, rec.Samples.Len())
+	}
+}
+
+func TestRecordKernelStacks(t *testing.T) {
+	if os.Getuid() != 0 {
+		testenv.Missing(t, "root")
+	}
+	run := recordCommand(t, "-e context-switches", recordBurn(t, "brief:200")...)
+	run.cmd.SysProcAttr.Credential = nil
+	run.start().finish()
+	folded, _ := testenv.Run(t, exec.Command(testenv.Jitlens(t), "export", "--format", "folded", filepath.Join(run.dir, "jitlens.jlr")))
+	if !slices.ContainsFunc(strings.Split(folded, "\n"), func(stack string) bool {
+		return strings.Contains(stack, "Burn.main") && strings.Contains(stack, "schedule")
+	}) {
+		t.Errorf("no stack leads from Java into the scheduler:\n%s", folded)
+	}
+}
+
+func TestRecordEveryJVMBelowAScript(t *testing.T) {
+	recordEachEngine(t, func(t *testing.T, engine string) {
+		script := `"$@" burn:first=300 >/dev/null & "$@" burn:second=300 garbage:0; wait; echo "$JAVA_TOOL_OPTIONS"; exit 5`
+		run := recordCommand(t, "--engine "+engine, append([]string{"sh", "-c", script, "sh"}, recordBurn(t)...)...)
+		run.cmd.Env = append(run.cmd.Env, "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1")
+		if out := run.start().wait(5); !strings.HasPrefix(out, recordDone) || !strings.Contains(out, "-XX:TieredStopAtLevel=1") {
+			t.Errorf("the script printed %q", out)
+		}
+		rec, processes := run.recording(), map[string]int32{}
+		for _, thread := range rec.Threads {
+			processes[thread.Name] = rec.Processes[thread.Process].PID
+		}
+		if len(rec.Processes) != 2 || processes["first"] == processes["second"] {
+			t.Errorf("threads by process: %v", processes)
+		}
+		recordWantNear(t, "the first JVM", recordWeight(rec, "first"), 300*recordMs, 0.2)
+		recordWantNear(t, "the second JVM", recordWeight(rec, "second"), 300*recordMs, 0.2)
+		if slices.ContainsFunc(rec.Code, func(c recording.Code) bool { return c.Level > 1 }) {
+			t.Error("the user's JAVA_TOOL_OPTIONS had no effect")
+		}
+	})
+}
+
+func TestRecordEndings(t *testing.T) {
+	for _, ending := range []struct {
+		name   string
+		status int
+		end    func(run *recordRun, jvm int) error
+	}{
+		{"ctrl-c", 130, func(run *recordRun, _ int) error { return syscall.Kill(-run.cmd.Process.Pid, syscall.SIGINT) }},
+		{"terminate", 143, func(run *recordRun, _ int) error { return run.cmd.Process.Signal(syscall.SIGTERM) }},
+		{"kill", 137, func(_ *recordRun, jvm int) error { return syscall.Kill(jvm, syscall.SIGKILL) }},
+		{"crash", 134, func(_ *recordRun, jvm int) error { return syscall.Kill(jvm, syscall.SIGABRT) }},
+		{"halt", 7, func(run *recordRun, _ int) error { run.resume(); return nil }},
+	} {
+		t.Run(ending.name, func(t *testing.T) {
+			engine := map[bool]string{true: "timer", false: "perf"}[ending.name == "crash"]
+			run := recordCommand(t, "--engine "+engine, recordBurn(t, "burn:worker=250", "ready", "halt")...).start()
+			run.check(ending.end(run, run.ready()))
+			run.wait(ending.status)
+			recordWantNear(t, "the worker", recordWeight(run.recording(), "worker"), 250*recordMs, 0.2)
+			testenv.File(t, filepath.Join(run.dir, "jitlens.pb.gz"))
+			run.wantMessage("Burn.mix(long)")
+		})
+	}
+}
+
+func TestRecordDelayAndDuration(t *testing.T) {
+	run := recordCommand(t, "--delay 400ms -d 300ms", recordBurn(t, "spin", "ready")...).start()
+	run.ready()
+	recordAwait(t, "the profile", func() bool { _, err := os.Stat(filepath.Join(run.dir, "jitlens.pb.gz")); return err == nil })
+	run.resume()
+	rec := run.finish()
+	if rec.Info.Duration < 300*recordMs || recordWeight(rec, "spin") > rec.Info.Duration+20*recordMs {
+		t.Errorf("one thread has %v of a recording of %v", recordWeight(rec, "spin"), rec.Info.Duration)
+	}
+	for s := range rec.Samples.All() {
+		if s.Time < 0 || s.Time > rec.Info.Duration {
+			t.Fatalf("a sample at %v lies outside the recording", s.Time)
+		}
+	}
+}
+
+func TestRecordRefusals(t *testing.T) {
+	for flags, message := range map[string]string{
+		"":                                      "give either -p PID or -- COMMAND",
+		"-p 1 -- true":                          "give either -p PID or -- COMMAND",
+		"-e nonsense -- true":                   `unknown event "nonsense"`,
+		"--engine nonsense -- true":             `unknown engine "nonsense"`,
+		"--engine timer -e page-faults -- true": "needs the perf engine",
+		"-F 0 -- true":                          "from 1 to 10000",
+		"-d -1s -- true":                        "such as",
+		"-o absent/name -- echo ran":            "absent",
+		"-- no-such-program":                    "no-such-program",
+		"-- true":                               "started no JVM",
+	} {
+		run := recordCommand(t, flags).start()
+		out := run.wait(2)
+		run.wantMessage(message)
+		if left, _ := filepath.Glob(filepath.Join(run.dir, "jitlens*")); len(left) > 0 || out != "" {
+			t.Errorf("record %s printed %q and left %v", flags, out, left)
+		}
+	}
+}
+
+// recordTimers counts a process's POSIX timers.
+func recordTimers(pid int) int {
+	timers, _ := os.ReadFile(fmt.Sprintf("/proc/%d/timers", pid))
+	return strings.Count(string(timers), "ID: ") - strings.Count(string(timers), "ClockID: ")
+}
+
+func recordEvents(pid int) (events int) {
+	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	for _, file := range files {
+		if target, _ := os.Readlink(file); strings.Contains(target, "perf_event") {
+			events++
+		}
+	}
+	return events
+}
+
+// recordWakings adds up how often the threads of a name have gone to sleep.
+func recordWakings(t *testing.T, pid int, name string) (wakings int) {
+	process, err := procfs.Open(int32(pid))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer process.Close()
+	for _, tid := range process.Threads() {
+		if process.ThreadName(tid) == name {
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/status", pid, tid))
+			_, rest, _ := strings.Cut(string(status), "\nvoluntary_ctxt_switches:")
+			count, _ := strconv.Atoi(strings.Fields(rest)[0])
+			wakings += count
+		}
+	}
+	return wakings
+}
+
+// Four sessions at once, on a JVM with more threads than the soft limit on open files.
+func TestRecordRunningJVM(t *testing.T) {
+	const idle = 1000
+	jvm := recordPrepare(t, recordBurn(t, "-XX:+EnableDynamicAgentLoading", fmt.Sprint("idle:", idle), "ready", "burn:worker=600", "ready")...).start()
+	pid := jvm.ready()
+	attach := func(flags string) *recordRun { return recordCommand(t, fmt.Sprintf("-p %d %s", pid, flags)) }
+
+	runs := []*recordRun{attach("--engine timer").start()}
+	recordAwait(t, "timers", func() bool { return recordTimers(pid) > idle })
+	cramped := attach("")
+	cramped.cmd.Args[1] = "--nofile=1024"
+	runs = append(runs, cramped.start())
+	recordAwait(t, "a second set of timers", func() bool { return recordTimers(pid) > 2*idle })
+	roomy := attach("--engine perf")
+	if runtime.NumCPU() > 3 {
+		roomy.cmd.Args[1] = "--core=0" // The default limit of 4096 is then too low.
+	}
+	runs = append(runs, roomy.start())
+	recordAwait(t, "perf events", func() bool { return recordEvents(roomy.cmd.Process.Pid) > idle*runtime.NumCPU() })
+	time.Sleep(200 * recordMs) // Nothing shows when they have been enabled.
+
+	wakings := recordWakings(t, pid, "idle")
+	jvm.resume()
+	jvm.ready()
+	if woken := recordWakings(t, pid, "idle") - wakings; woken > 0 {
+		t.Errorf("idle threads were woken %d times", woken)
+	}
+	for i, run := range runs {
+		if i < len(runs)-1 {
+			run.signal(syscall.SIGINT)
+		} else { // The last one ends with the JVM.
+			recordAwait(t, "the timers to go", func() bool { return recordTimers(pid) == 0 })
+			jvm.resume()
+		}
+		run.wait(0)
+		recordWantNear(t, "the worker", recordWeight(run.recording(), "worker"), 600*recordMs, 0.2)
+	}
+	cramped.wantMessage("ulimit -Hn")
+	if out := jvm.wait(0); out != recordDone {
+		t.Errorf("the JVM printed %q", out)
+	}
+}
+
+func TestRecordAcrossPIDNamespaces(t *testing.T) {
+	if os.Getuid() != 0 {
+		testenv.Missing(t, "root")
+	}
+	recordEachEngine(t, func(t *testing.T, engine string) {
+		const name = "a worker in another namespace"
+		line := append([]string{testenv.Tool(t, "unshare"), "--pid", "--fork", "--mount-proc"}, recordBurn(t, "burn:"+name+"=400")...)
+		run := recordCommand(t, "--engine "+engine, line...)
+		run.cmd.SysProcAttr.Credential = nil
+		rec := run.start().finish()
+		recordWantNear(t, "the worker", recordWeight(rec, name), 400*recordMs, 0.2)
+		for _, thread := range rec.Threads {
+			if thread.Name == name && thread.TID < 100 {
+				t.Errorf("the worker has its inner id, %d", thread.TID)
+			}
+		}
+	})
+}
+
+func TestRecordNeverHoldsUpTheJVM(t *testing.T) {
+	recordEachEngine(t, func(t *testing.T, engine string) {
+		burn := recordBurn(t, "-Xcheck:jni", "ready", "burn:a=600,b=600", "brief:50", "ready")
+		t.Run("stopped", func(t *testing.T) {
+			run := recordCommand(t, "--engine "+engine, burn...).start()
+			run.ready()
+			run.signal(syscall.SIGSTOP)
+			run.resume()
+			run.ready()
+			run.signal(syscall.SIGCONT)
+			run.resume()
+			if rec := run.finish(); rec.Info.Lost == 0 && recordWeight(rec, "") < 1100*recordMs {
+				t.Errorf("samples are missing, with %v of CPU, but none is counted as lost", recordWeight(rec, ""))
+			}
+		})
+		t.Run("killed", func(t *testing.T) {
+			run := recordCommand(t, "--engine "+engine, slices.Concat(burn[:len(burn)-4], []string{"spin", "ready", "brief:50"})...).start()
+			pid := run.ready()
+			run.signal(syscall.SIGKILL)
+			recordAwait(t, "the timers to go", func() bool { return recordTimers(pid) == 0 })
+			run.resume()
+			if out := run.wait(-1); out != recordDone {
+				t.Errorf("the JVM printed %q\n%s", out, &run.stderr)
+			}
+		})
+	})
+}
+
+// recordBeside runs another profiler, given as a JVM option, in the same JVM.
+func recordBeside(t *testing.T, option string, check func(t *testing.T, dir string)) {
+	recordEachEngine(t, func(t *testing.T, engine string) {
+		run := recordCommand(t, "--engine "+engine, recordBurn(t, option, "burn:worker=800")...).start()
+		rec := run.finish()
+		recordWantNear(t, "the worker", recordWeight(rec, "worker"), 800*recordMs, 0.15)
+		folded, _ := testenv.Run(t, exec.Command(testenv.Jitlens(t), "export", "--format", "folded", "--thread", "worker", filepath.Join(run.dir, "jitlens.jlr")))
+		var all, inMix int
+		for stack := range strings.Lines(folded) {
+			count, _ := strconv.Atoi(strings.TrimSpace(stack[strings.LastIndexByte(stack, ' '):]))
+			if all += count; strings.Contains(stack, "Burn.mix(long) ") {
+				inMix += count
+			}
+		}
+		if inMix*100 < all*85 {
+			t.Errorf("%d of %d samples end in the hot method:\n%s", inMix, all, folded)
+		}
+		check(t, run.dir)
+	})
+}
+
+func TestRecordBesideJFR(t *testing.T) {
+	// The CPU-time sampler has timers of its own, which fire on the same ticks as the timer engine's.
+	jfr := testenv.RequireJDK(t, 25).Tool("jfr")
+	option := "-XX:StartFlightRecording=settings=none,+jdk.CPUTimeSample#enabled=true,+jdk.CPUTimeSample#throttle=4ms,+jdk.CPUTimeSample#stackTrace=true,filename=other.jfr"
+	recordBeside(t, option, func(t *testing.T, dir string) {
+		events, _ := testenv.Run(t, exec.Command(jfr, "-J-XX:TieredStopAtLevel=1", "print", filepath.Join(dir, "other.jfr")))
+		if strings.Count(events, "Burn.burn(") < 20 {
+			t.Errorf("JFR saw too little:\n%s", events)
+		}
+	})
+}
