@@ -2,7 +2,11 @@
 // from which methods. Start with [Open] for a capture folder, or [NewReader] for one stream.
 package capture
 
-import "jitlens/internal/wire"
+import (
+	"debug/elf"
+
+	"jitlens/internal/wire"
+)
 
 // Timestamp is a CLOCK_MONOTONIC reading in nanoseconds.
 type Timestamp uint64
@@ -41,6 +45,11 @@ type Process struct {
 	Attached bool
 	// VMName and VMVersion are java.vm.name and java.vm.version.
 	VMName, VMVersion string
+}
+
+// Arch returns the JVM's architecture as GOARCH spells it, or "" if no probe is built for it.
+func (p *Process) Arch() string {
+	return map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_ARM: "arm"}[elf.Machine(p.Machine)]
 }
 
 // Layout is HotSpot's description of its own structures, from vmStructs. Other JVMs have none.

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"bytes"
-	"debug/elf"
 	"io"
 	"os"
 	"runtime"
@@ -41,6 +40,3 @@ func goarch(machine string) string {
 	}
 	return machine
 }
-
-// probeArchs holds the architectures that the probe is built for.
-var probeArchs = map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_ARM: "arm"}

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"debug/elf"
 	"math/bits"
 
 	"jitlens/internal/perfdata"
@@ -51,7 +50,7 @@ func (im *importer) prepare(p *process) {
 	if p.code = im.openCode(p); p.code != nil {
 		p.Code = p.code.codes
 		if p.code.advance(symbolize.Timestamp(im.last)); p.Code.Process() != nil {
-			arch = cmp.Or(probeArchs[elf.Machine(p.Code.Process().Machine)], arch)
+			arch = cmp.Or(p.Code.Process().Arch(), arch)
 			im.arch = cmp.Or(im.arch, arch)
 		}
 	}

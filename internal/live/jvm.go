@@ -3,7 +3,6 @@
 package live
 
 import (
-	"debug/elf"
 	"errors"
 	"fmt"
 	"sync"
@@ -100,8 +99,6 @@ func (p *Profiler) Add(conn *agent.Conn) (*JVM, error) {
 	return j, nil
 }
 
-var architectures = map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64", elf.EM_ARM: "arm"}
-
 var errClosed = errors.New("the profiler is closed")
 
 // register reads the capture's first record and puts the JVM among the profiler's.
@@ -115,7 +112,7 @@ func (j *JVM) register(reader *capture.Reader) (*capture.Process, error) {
 	if j.proc, err = procfs.Open(pid); err != nil {
 		return nil, err
 	}
-	if j.arch = architectures[elf.Machine(first.Machine)]; j.arch == "" {
+	if j.arch = first.Arch(); j.arch == "" {
 		return nil, fmt.Errorf("its processor (ELF machine %d) is not supported", first.Machine)
 	}
 	files := p.files
