@@ -105,9 +105,15 @@ static void JNICALL on_compiled_method_unload(jvmtiEnv *jvmti, jmethodID method,
     log_post(s, RECORD_UNLOAD, &b);
 }
 
+// HotSpot tells of these stubs only in a replay.
+static bool is_unreported(const char *name) {
+    return strcmp(name, "InlineCacheBuffer") == 0 || strcmp(name, "native signature handlers") == 0 || strncmp(name, "jni_fast_", 9) == 0;
+}
+
 static void JNICALL on_dynamic_code(jvmtiEnv *jvmti, const char *name, const void *address, jint size) {
     struct session *s = session_of(jvmti);
     if (!s || !address || size <= 0) return;
+    if (s->seeking_unreported && is_replayer(s) && !(name && is_unreported(name))) return;
     const void *code = (const void *)((uintptr_t)address & ~(uintptr_t)THUMB_BIT);
     struct buffer b = {0};
     put_text(&b, name);
@@ -151,6 +157,9 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
     vmstructs_log_started(s);
     threads_name_current(jvmti, jni, thread);
     threads_name_all(s, jni);
+    s->seeking_unreported = true;
+    replay(s, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+    s->seeking_unreported = false;
 }
 
 // Load events that are still queued when the JVM dies are never delivered. A replay finds them,

@@ -85,7 +85,7 @@ struct session {
 
     atomic_uint compile_events; // Odd while a compilation is being described.
     pthread_t replayer;
-    atomic_bool replaying;
+    atomic_bool replaying, seeking_unreported;
 
     struct log log;
     struct methods methods;

@@ -63,7 +63,8 @@ const (
 	CallStub
 	// Adapter moves arguments between the compiled and the interpreted convention.
 	Adapter
-	// Dispatch is a vtable or itable stub.
+	// Dispatch is a vtable, itable or inline cache stub, or a JNI signature handler. It has no frame,
+	// and its code may have changed since it was reported.
 	Dispatch
 	// ExceptionStub drops its return address and jumps to a handler.
 	ExceptionStub
@@ -81,7 +82,7 @@ func RoleOf(name string) Role {
 		return CallStub
 	case has("I2C/C2I"), has("MethodHandle"):
 		return Adapter
-	case has("vtable"), has("itable"):
+	case has("vtable"), has("itable"), has("InlineCacheBuffer"), has("signature handlers"):
 		return Dispatch
 	case has("DeoptimizationBlob"), has("UncommonTrapBlob"):
 		return DeoptStub

@@ -27,7 +27,7 @@ func (u *Unwinder) stepStub() progress {
 		}
 		return u.leaveSizedFrame(sp)
 	}
-	if u.traceStub(stubBudget) == moved {
+	if u.role == hotspot.Dispatch && !u.isReturn && u.leaveFrameless() == moved || u.traceStub(stubBudget) == moved {
 		return moved
 	}
 	tooLong := !u.tracer.exhausted
