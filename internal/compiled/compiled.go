@@ -4,6 +4,7 @@ package compiled
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 	"strings"
@@ -16,22 +17,41 @@ import (
 // Index finds a recording's code by address, and parses each constant pool once.
 // It is not safe for concurrent use.
 type Index struct {
-	rec *recording.Recording
-	// byAddress holds indexes into the recording's Code.
-	byAddress []int32
+	rec       *recording.Recording
+	byAddress []start
 	pools     map[int32]*classfile.Pool
 }
 
-// NewIndex indexes a recording's code.
+// NewIndex returns the index of a recording, which fills as it is used.
 func NewIndex(rec *recording.Recording) *Index {
-	x := &Index{rec, make([]int32, len(rec.Code)), map[int32]*classfile.Pool{}}
-	for i := range x.byAddress {
-		x.byAddress[i] = int32(i)
+	return &Index{rec: rec, pools: map[int32]*classfile.Pool{}}
+}
+
+func (x *Index) sorted() []start {
+	if x.byAddress == nil {
+		x.byAddress = make([]start, len(x.rec.Code))
+		for i := range x.byAddress {
+			x.byAddress[i] = start{x.rec.Code[i].Address, x.rec.Code[i].Process, int32(i)}
+		}
+		slices.SortFunc(x.byAddress, start.compare)
 	}
-	slices.SortFunc(x.byAddress, func(a, b int32) int {
-		return cmp.Or(cmp.Compare(rec.Code[a].Process, rec.Code[b].Process), cmp.Compare(rec.Code[a].Address, rec.Code[b].Address), cmp.Compare(a, b))
-	})
-	return x
+	return x.byAddress
+}
+
+// start is where one of the recording's Code begins.
+type start struct {
+	address       uint64
+	process, code int32
+}
+
+func (s start) compare(other start) int {
+	switch {
+	case s.process != other.process:
+		return cmp.Compare(s.process, other.process)
+	case s.address != other.address:
+		return cmp.Compare(s.address, other.address)
+	}
+	return cmp.Compare(s.code, other.code)
 }
 
 // Pool returns the constant pool of one of the recording's Classes. A missing or damaged one is nil,
@@ -127,17 +147,14 @@ const lookBack = 64
 
 // At returns the index of the code that lay at an address when c was loaded, or None.
 func (c Code) At(address uint64) int32 {
-	all, sorted := c.index.rec.Code, c.index.byAddress
-	end := sort.Search(len(sorted), func(i int) bool {
-		other := &all[sorted[i]]
-		return cmp.Or(cmp.Compare(other.Process, c.Process), cmp.Compare(other.Address, address)) > 0
-	})
-	for _, i := range slices.Backward(sorted[max(0, end-lookBack):end]) {
-		other := &all[i]
+	sorted := c.index.sorted()
+	end, _ := slices.BinarySearchFunc(sorted, start{address, c.Process, math.MaxInt32}, start.compare)
+	for _, candidate := range slices.Backward(sorted[max(0, end-lookBack):end]) {
+		other := &c.index.rec.Code[candidate.code]
 		// Stubs may be reported after the code that calls them, and are never unloaded.
 		isLive := other.Method == recording.None || other.Loaded <= c.Loaded && (other.Unloaded == 0 || other.Unloaded > c.Loaded)
 		if other.Process == c.Process && address-other.Address < uint64(other.Size) && isLive {
-			return i
+			return candidate.code
 		}
 	}
 	return recording.None

@@ -26,6 +26,9 @@ func stepARM(w word, offset int32) Step {
 		return pcAheadARM - int64(distance)
 	}
 	switch {
+	case w == 0xffffffff: // HotSpot's padding.
+		s.Flow = Invalid
+		return s
 	case w.is(0xfe000000, 0xfa000000): // blx to Thumb code
 		return s.to(Call, pcAheadARM+4*w.signed(23, 0)+2*int64(w.bits(24, 24)))
 	case w.is(0xfff000f0, 0xe7f000f0): // udf

@@ -28,6 +28,8 @@ var sveForms = []sveForm{
 	{0xff30e000, 0x6500a000, 19, 16, "frintn frintp frintm frintz frinta - frintx frinti - - - - frecpx fsqrt", "zD.T, pG/m, zN.T"},
 	{0xff208000, 0x65200000, 14, 13, "fmla fmls fnmla fnmls", "zD.T, pG/m, zN.T, zM.T"},
 	{0xff3ffc00, 0x05203800, 31, 31, "mov", "zD.T, R"},
+	{0xff3fffe0, 0x0420e3e0, 23, 22, "cntb cnth cntw cntd", "xD"},
+	{0xff3fffe0, 0x0430e3e0, 23, 22, "incb inch incw incd", "xD"},
 	{0xff3efff0, 0x2518e3e0, 16, 16, "ptrue ptrues", "pD.T"},
 	{0xfe10e000, 0xa400a000, 24, 21, sveLoads, "{zD.E}, pG/z, [B,#I,mul vl]"},
 	{0xfe00e000, 0xa4004000, 24, 21, sveLoads, "{zD.E}, pG/z, [B,xM,lsl #S]"},

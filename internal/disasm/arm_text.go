@@ -49,6 +49,8 @@ func extraARM(w word) string {
 	case w.bits(31, 28) == conditionNone:
 	case w.is(0x0ff000f0, 0x07f000f0):
 		return fmt.Sprintf("udf #%d", w.bits(19, 8)<<4|w.bits(3, 0))
+	case w.is(0x0ff00ff0, 0x07800000):
+		return fmt.Sprintf("str%s %s, [%s, %s]", condition, register(12), register(16), register(0))
 	case w.is(0x0fe00fd0, 0x0c400b10):
 		double := w.bits(5, 5)<<4 | w.bits(3, 0)
 		if w.bit(20) {

@@ -35,13 +35,13 @@ func TestTextRoundTrips(t *testing.T) {
 			vmulsd -0x48(%rip),%xmm0,%xmm1; vpaddd 0x80(%rax,%rbx,4),%zmm17,%zmm30; kmovq %rax,%k1; lock cmpxchg %rbx,(%rcx)`,
 		ARM64: `casal x8, x1, [x2]; casb w0, w1, [sp]; caspal x0, x1, x2, x3, [x4]; ldaddal w1, w2, [x3]; swpalh w1, w2, [x3];
 			ldseta x1, x2, [x3]; ldapr x1, [x2]; ldaprb w1, [x2]; ldapur w1, [x2,#-4]; stlur x1, [x2,#8]; paciasp; autiasp; paciaz;
-			pacia x30, x29; autiza x30; xpaci x30; bti c; retaa; eor3 v0.16b, v1.16b, v2.16b, v3.16b; udf #7; ptrue p7.b;
+			pacia x30, x29; autiza x30; xpaci x30; bti c; retaa; eor3 v0.16b, v1.16b, v2.16b, v3.16b; udf #7; ptrue p7.b; incb x8; cntd x1;
 			whilelo p0.s, w1, w2; add z1.s, z2.s, z3.s; eor z1.d, z2.d, z3.d; mul z1.h, p7/m, z1.h, z2.h; mla z1.s, p7/m, z2.s, z3.s;
 			fmul z1.d, z2.d, z3.d; fdiv z1.s, p1/m, z1.s, z2.s; fsqrt z1.d, p7/m, z2.d; fmla z1.d, p7/m, z2.d, z3.d; mov z1.s, w2;
 			ld1w {z16.s}, p7/z, [x1,#-2,mul vl]; ld1d {z1.d}, p7/z, [x1,x2,lsl #3]; st1b {z1.b}, p7, [x1,#1,mul vl];
 			st1w {z1.s}, p0, [x1,x2,lsl #2]; sdiv x0, x1, x2; ldr w1, [x2,#16]; ret`,
 		ARM: `vpush {d8-d15}; vpop {s0}; vldmia r0!, {d0-d3}; vstmdb r1!, {s2-s5}; vmov r0, r1, d17; vmovne d2, sl, fp; udf #16;
-			sdiv r0, r1, r2; ldr r0, [r1, #8]; dmb ish; bx lr`,
+			sdiv r0, r1, r2; ldr r0, [r1, #8]; dmb ish; strge lr, [r9, ip]; bx lr`,
 	} {
 		var want []string
 		for line := range strings.SplitSeq(source, ";") {
@@ -84,6 +84,8 @@ func TestData(t *testing.T) {
 		{"a cut instruction", AMD64, "nop; .byte 0xe8", nil, []string{"nop", ".byte 0xe8"}},
 		{"a constant ahead", ARM64, "ldr x0, 1f; ret; 1: nop; nop; ret", nil,
 			[]string{"ldr x0, 0x8", "ret", ".long 0xd503201f", ".long 0xd503201f", "ret"}},
+		{"the message of a halt", ARM64, "dcps1 #0xdeae; nop; nop; ret", nil,
+			[]string{"dcps1 #0xdeae", ".long 0xd503201f", ".long 0xd503201f", "ret"}},
 		{"a constant behind", ARM, "1: bx lr; ldr r0, 1b", nil, []string{".long 0xe12fff1e", "ldr r0, [pc, #-12]"}},
 		{"a table at the end", Thumb, "cmp r0, #0; it eq; bxeq lr; mov.w r0, #1; bx lr; .long 0xf000f000", nil,
 			[]string{".inst.n 0x2800", ".inst.n 0xbf08", ".inst.n 0x4770", ".inst.w 0xf04f0001", ".inst.n 0x4770", ".long 0xf000f000"}},

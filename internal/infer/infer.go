@@ -62,7 +62,21 @@ func (x *Inferrer) Chain(frame recording.Frame) []recording.Scope {
 	if evidence.unindexed != 0 && !x.hasIndexed(c, loop, evidence.unindexed) {
 		evidence.unindexed = 0
 	}
-	return x.ask(c, question{r, evidence}).chain
+	v := x.ask(c, question{r, evidence})
+	if v.merged && x.isOnLine(code, code.ScopeAt(frame.Offset, false), v.chain) {
+		return nil // The line is right already, and the bytecode would be a guess.
+	}
+	return v.chain
+}
+
+func (x *Inferrer) isOnLine(code compiled.Code, scope int32, chain []recording.Scope) bool {
+	for _, candidate := range chain {
+		if scope == recording.None || !x.sameLine(code.Scopes[scope], candidate) {
+			return false
+		}
+		scope = code.Scopes[scope].Caller
+	}
+	return true
 }
 
 // canGive reports whether a scope's own bytecode can give an instruction, or cannot be read.
@@ -79,7 +93,8 @@ func (x *Inferrer) canGive(scope recording.Scope, evidence clue) bool {
 func (x *Inferrer) hasHope(c *compilation, offset int32, evidence clue) bool {
 	next := c.RecordFrom(offset)
 	for _, pc := range c.PCs[max(next-1, 0):min(next+1, len(c.PCs))] {
-		if !x.ask(c, question{x.loopAround(c, pc.Scope), evidence}).doubtful {
+		v := x.ask(c, question{x.loopAround(c, pc.Scope), evidence})
+		if v.chain != nil || !v.doubtful && x.ask(c, question{c.whole(), evidence}).isOpen() {
 			return true
 		}
 	}

@@ -28,7 +28,12 @@ type verdict struct {
 	chain []recording.Scope
 	// doubtful is set when there are several candidates, or some that cannot be seen.
 	doubtful bool
+	// merged is set when chain stands for several bytecodes of one line.
+	merged bool
 }
+
+// isOpen reports whether the region, or a part of it, may have just one candidate.
+func (v verdict) isOpen() bool { return v.doubtful || v.chain != nil }
 
 // search walks a region until it is in doubt.
 type search struct {
@@ -121,6 +126,7 @@ func (s *search) add(chain []recording.Scope) {
 		s.chain = chain
 		return
 	}
+	s.merged = true
 	s.doubtful = s.doubtful || !slices.EqualFunc(s.chain, chain, s.sameLine)
 }
 
