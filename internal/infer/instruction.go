@@ -61,6 +61,8 @@ type clue struct {
 	// unindexed holds those of the effects that are array accesses with no index in the address.
 	// They can only come from an index that the JIT found to be constant.
 	unindexed effects
+	// offset is where in its object the access lies, if it may be that of a field.
+	offset int32
 }
 
 // clueOf returns no effects for an instruction that any bytecode can give.
@@ -102,6 +104,7 @@ func (x *Inferrer) clueOf(code compiled.Code, step disasm.Step) clue {
 		return c
 	}
 	c.effects |= both(fieldLoad, fieldStore)
+	c.offset = a.Displacement
 	if a.Displacement >= firstStatic && a.Base != disasm.BaseHeap {
 		c.effects |= both(staticLoad, staticStore)
 	}

@@ -3,6 +3,7 @@ package infer
 import (
 	"slices"
 
+	"jitlens/internal/classfile"
 	"jitlens/recording"
 )
 
@@ -109,15 +110,33 @@ func (s *search) consider(a *activation, at *site) {
 		wanted &^= s.unindexed
 	}
 	switch {
+	case at.all()&wanted == 0 || s.isOtherField(a, at):
 	case at.own&wanted != 0:
 		chain := []recording.Scope{{Method: a.method, BCI: at.bci}}
 		for ; a.caller != nil; a = a.caller {
 			chain = append(chain, recording.Scope{Method: a.caller.method, BCI: a.bci})
 		}
 		s.add(chain)
-	case at.side&wanted != 0:
+	default:
 		s.doubtful = true
 	}
+}
+
+// isOtherField reports whether a field access has an instruction of its own, with a record, that
+// shows the field to lie at another offset than the one sought.
+func (s *search) isOtherField(a *activation, at *site) bool {
+	if s.offset == 0 || at.op < classfile.Getstatic || at.op > classfile.Putfield {
+		return false
+	}
+	isOther := false
+	for step := range s.code.recorded(a, at.bci) {
+		if seen := s.clueOf(s.code.Code, step); seen.offset != 0 && seen.effects&at.own != 0 {
+			if isOther = seen.offset != s.offset; !isOther {
+				break
+			}
+		}
+	}
+	return isOther
 }
 
 // add takes the bytecodes of one line for one candidate, and keeps the first of them.

@@ -1,6 +1,7 @@
 package infer
 
 import (
+	"iter"
 	"math"
 
 	"jitlens/internal/compiled"
@@ -62,13 +63,25 @@ func (a *activation) callee(bci recording.BCI, method int32) *activation {
 	return a.firstCallee
 }
 
+// recorded yields the instructions that end at a record of a bytecode. Only those are sure to come
+// from it: a record also covers the instructions before that have lost their scope.
+func (c *compilation) recorded(a *activation, bci recording.BCI) iter.Seq[disasm.Step] {
+	return func(yield func(disasm.Step) bool) {
+		for _, record := range a.records {
+			if pc := c.PCs[record]; c.Scopes[pc.Scope].BCI == bci {
+				if step, ok := c.Before(pc.Offset); ok && !yield(step) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // calls reports whether the code really calls out at a call site, and so did not inline it.
 func (c *compilation) calls(a *activation, bci recording.BCI) bool {
-	for _, record := range a.records {
-		if pc := c.PCs[record]; c.Scopes[pc.Scope].BCI == bci {
-			if step, ok := c.Before(pc.Offset); ok && step.Flow == disasm.Call && c.CallsMethod(step) {
-				return true
-			}
+	for step := range c.recorded(a, bci) {
+		if step.Flow == disasm.Call && c.CallsMethod(step) {
+			return true
 		}
 	}
 	return false
