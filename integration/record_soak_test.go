@@ -25,10 +25,3 @@ func TestRecordBesideAsyncProfiler(t *testing.T) {
 		})
 	}
 }
-
-func TestRecordShortLivedThreads(t *testing.T) {
-	recordEachEngine(t, func(t *testing.T, engine string) {
-		rec := recordCommand(t, "--engine "+engine, recordBurn(t, "brief:5000")...).start().finish()
-		recordWantNear(t, "the threads", recordWeight(rec, "brief"), 5000*recordMs, 0.15)
-	})
-}

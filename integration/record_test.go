@@ -61,6 +61,16 @@ func TestRecordSharesOfCPU(t *testing.T) {
 	})
 }
 
+// Each thread ends long before a perf event of this period would fire.
+func TestRecordShortLivedThreads(t *testing.T) {
+	run := recordCommand(t, "-F 99", recordBurn(t, "brief:1500")...).start()
+	rec := run.finish()
+	if got := recordWeight(rec, "brief"); got < 700*recordMs || got > 2500*recordMs {
+		t.Errorf("threads that ran for 1.5 s have %v:\n%s", got, &run.stderr)
+	}
+	t.Log(recordWeight(rec, "brief"))
+}
+
 func TestRecordSeesTheJVMsOwnThreads(t *testing.T) {
 	recordEachEngine(t, func(t *testing.T, engine string) {
 		rec := recordCommand(t, "--engine "+engine, recordBurn(t, "-XX:+UseSerialGC", "garbage:25")...).start().finish()

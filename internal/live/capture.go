@@ -73,7 +73,11 @@ func (j *JVM) apply(record capture.Record) {
 			}
 		}
 	case *capture.Thread:
-		j.threads.byInnerID(r.TID).JavaName = r.Name
+		thread := j.threads.byInnerID(r.TID)
+		if thread.JavaName == "" {
+			j.shortfall.newThreads++
+		}
+		thread.JavaName = r.Name
 	case *capture.End:
 		if r.Reason != "" {
 			sentence := fmt.Sprintf("Profiling of process %d stopped early: %s.", j.Conn.PID, r.Reason)

@@ -13,6 +13,7 @@ import (
 	"jitlens/capture"
 	"jitlens/internal/collect"
 	"jitlens/internal/procfs"
+	"jitlens/internal/sampler"
 	"jitlens/internal/unwind"
 	"jitlens/symbolize"
 	"jitlens/symbolize/native"
@@ -40,8 +41,10 @@ type JVM struct {
 	ownFiles *native.Files
 	space    *native.Space
 	unwinder *unwind.Unwinder
-	sampled  bool
-	usage    procfs.Usage
+	// engine is set once the JVM is being sampled.
+	engine    sampler.Engine
+	shortfall shortfall
+	usage     procfs.Usage
 	// mappedWhenRead is the size of the address space when the maps were last read.
 	mappedWhenRead int64
 	// lastCode is when code last arrived. The maps were read at mapsRead and may be again at mapsDue.
@@ -161,7 +164,7 @@ func (j *JVM) startSampling(attached bool) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if j.usage, j.sampled = usage, true; p.joined == 0 {
+	if j.usage, j.engine = usage, engine; p.joined == 0 {
 		p.engine, p.arch = engine, j.arch
 	}
 	p.joined++
@@ -223,14 +226,18 @@ func (j *JVM) release() {
 // account passes the CPU time since the last call to the open windows.
 func (j *JVM) account() {
 	usage, ok := j.proc.Usage()
-	if !ok || !j.sampled {
+	if !ok || j.engine == sampler.Auto {
 		return
 	}
 	for _, w := range j.profiler.windows {
-		if w.end == symbolize.Forever {
+		if w.open() {
 			w.builder.Info.UserCPU += usage.User - j.usage.User
 			w.builder.Info.SystemCPU += usage.System - j.usage.System
 		}
+	}
+	j.shortfall.ran += usage.User - j.usage.User
+	if j.profiler.sampler.SeesKernel() {
+		j.shortfall.ran += usage.System - j.usage.System
 	}
 	j.usage = usage
 }

@@ -61,13 +61,14 @@ type Profiler struct {
 	closed bool
 	jvms   map[int32]*JVM
 	// engine and arch are those of the first JVM.
-	engine  sampler.Engine
-	arch    string
-	joined  int
-	windows []*Window
-	files   *native.Files
-	kernel  *native.Kernel
-	frames  []symbolize.Frame
+	engine   sampler.Engine
+	arch     string
+	joined   int
+	windows  []*Window
+	files    *native.Files
+	kernel   *native.Kernel
+	frames   []symbolize.Frame
+	caughtUp capture.Timestamp
 }
 
 // New returns a profiler with no JVMs, or says why the options cannot work on this machine.
@@ -166,7 +167,13 @@ func (p *Profiler) work() {
 	}
 }
 
+// accountInterval keeps the account of a JVM fresh when it is busy and yet yields no samples.
+const accountInterval = capture.Timestamp(200 * time.Millisecond)
+
 func (p *Profiler) applyRecords() {
+	if now() > p.caughtUp+accountInterval {
+		p.catchUp()
+	}
 	for _, jvm := range p.jvms {
 		jvm.applyRecords()
 	}
@@ -174,6 +181,7 @@ func (p *Profiler) applyRecords() {
 
 // catchUp passes every sample up to this moment to the windows, or sets it aside as pending.
 func (p *Profiler) catchUp() {
+	p.caughtUp = now()
 	batch := p.sampler.Take()
 	for _, jvm := range p.jvms {
 		jvm.account()
@@ -185,8 +193,11 @@ func (p *Profiler) catchUp() {
 			jvm.take(&batch.Samples[i])
 		}
 	}
+	for _, jvm := range p.jvms {
+		jvm.mendShortfall(batch.Lost > 0)
+	}
 	for _, w := range p.windows {
-		if w.end == symbolize.Forever {
+		if w.open() {
 			w.builder.Info.Lost += batch.Lost
 		}
 	}

@@ -42,6 +42,7 @@ func (j *JVM) take(s *sampler.Sample) {
 	if !slices.ContainsFunc(j.profiler.windows, func(w *Window) bool { return w.covers(s.Time) }) {
 		return
 	}
+	j.shortfall.sampled += time.Duration(s.Weight)
 	thread := j.threads.sampled(s.TID, s.InnerTID)
 	// Until the JVM is up, the bounds of its code cache are not known.
 	if j.code.Started() != nil && j.unwind(s) {

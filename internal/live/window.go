@@ -43,6 +43,8 @@ func (p *Profiler) Open() *Window {
 	return w
 }
 
+func (w *Window) open() bool { return w.end == symbolize.Forever }
+
 func (w *Window) covers(at capture.Timestamp) bool { return w.start <= at && at < w.end }
 
 // note adds a sentence, if any, to the recording, once.
@@ -139,5 +141,5 @@ func (w *Window) remove() {
 
 // runWhileWatched stops the sampler when no window is open, so that the JVMs pay nothing.
 func (p *Profiler) runWhileWatched() {
-	p.sampler.SetRunning(slices.ContainsFunc(p.windows, func(w *Window) bool { return w.end == symbolize.Forever }))
+	p.sampler.SetRunning(slices.ContainsFunc(p.windows, (*Window).open))
 }

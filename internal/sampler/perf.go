@@ -90,6 +90,8 @@ func negotiate(event Event, cpu int) (unix.PerfEventAttr, error) {
 
 func (e *perfEngine) seesKernel() bool { return e.attr.Bits&userOnly == 0 }
 
+func (e *perfEngine) smallRings() bool { return len(e.rings[0].data) == smallestRing }
+
 // attrAt returns the event's description for a sampling rate.
 func (e *perfEngine) attrAt(frequency int) unix.PerfEventAttr {
 	attr := e.attr

@@ -89,6 +89,8 @@ type Sampler struct {
 // target is one JVM, which has either events or timers.
 type target struct {
 	process *procfs.Process
+	conn    *agent.Conn
+	arch    string
 	events  *eventSet
 	timers  *timerSet
 }
@@ -113,7 +115,7 @@ func New(options Options) (*Sampler, error) {
 		}
 	}
 	frequency := options.Frequency
-	if options.Adaptive && s.perf != nil && s.RingSize() == smallestRing && frequency > smallRingFrequency {
+	if options.Adaptive && s.perf != nil && s.perf.smallRings() && frequency > smallRingFrequency {
 		frequency = smallRingFrequency
 		options.Note(fmt.Sprintf("Sampling at %d Hz, because locked memory allows only small rings; ulimit -l raises it.", frequency))
 	}
@@ -131,14 +133,6 @@ func New(options Options) (*Sampler, error) {
 
 func (s *Sampler) mayUseTimers() bool { return s.options.Engine != Perf && s.options.Event == CPU }
 
-// RingSize returns the size of each CPU's ring, or 0 without the perf engine.
-func (s *Sampler) RingSize() int {
-	if s.perf == nil {
-		return 0
-	}
-	return len(s.perf.rings[0].data)
-}
-
 // SeesKernel reports whether the perf engine may sample the kernel.
 func (s *Sampler) SeesKernel() bool { return s.perf != nil && s.perf.seesKernel() }
 
@@ -148,35 +142,68 @@ func (s *Sampler) Period() uint64 { return period(s.governor.wanted) }
 func period(frequency int) uint64 { return uint64(time.Second) / uint64(frequency) }
 
 // Add starts to sample a JVM, whose architecture is spelt as GOARCH, and returns the engine that
-// does it. The caller keeps conn and process open until Remove.
+// does it. The caller keeps conn and process open until Remove, which it calls even after a failure.
 func (s *Sampler) Add(conn *agent.Conn, process *procfs.Process, arch string) (Engine, error) {
-	s.control.Lock()
-	defer s.control.Unlock()
-	if s.targets[process.PID] != nil {
-		return Auto, errors.New("it is being sampled already")
-	}
-	t, whyNotPerf := &target{process: process}, s.perfErr
-	if s.perf != nil && arch != runtime.GOARCH {
-		whyNotPerf = fmt.Errorf("perf events cannot show the registers of an %s JVM to jitlens for %s", arch, runtime.GOARCH)
-	} else if s.perf != nil {
-		if whyNotPerf = s.startEvents(t); whyNotPerf == nil {
-			return Perf, nil
-		}
-	}
-	if !s.mayUseTimers() {
+	whyNotPerf := s.addTarget(&target{process: process, conn: conn, arch: arch})
+	switch {
+	case whyNotPerf == nil && s.perf != nil:
+		return Perf, nil
+	case !s.mayUseTimers():
 		return Auto, whyNotPerf
 	}
-	timers, err := startTimers(conn, process, arch, s.timerPeriod(), s.options.Note)
-	if err != nil {
+	if err := s.UseTimers(process.PID); err != nil {
 		return Auto, errors.Join(whyNotPerf, err)
 	}
 	if whyNotPerf != nil {
 		s.options.Note(fmt.Sprintf("Sampling with the timer engine, because %v.", whyNotPerf))
 	}
+	return Timer, nil
+}
+
+// addTarget gives a new target perf events, or says why not.
+func (s *Sampler) addTarget(t *target) error {
+	s.control.Lock()
+	defer s.control.Unlock()
+	s.mu.Lock()
+	s.targets[t.process.PID] = t
+	s.mu.Unlock()
+	switch {
+	case s.perf == nil:
+		return s.perfErr
+	case t.arch != runtime.GOARCH:
+		return fmt.Errorf("perf events cannot show the registers of an %s JVM to jitlens for %s", t.arch, runtime.GOARCH)
+	}
+	return s.startEvents(t)
+}
+
+// UseTimers moves a JVM to the timer engine. It waits for the JVM, but holds up no other call.
+func (s *Sampler) UseTimers(pid int32) error {
+	s.control.Lock()
+	t, period := s.targets[pid], s.timerPeriod()
+	s.control.Unlock()
+	if t == nil {
+		return agent.ErrClosed
+	}
+	timers, err := startTimers(t.conn, t.process, t.arch, period, s.options.Note)
+	if err != nil {
+		return err
+	}
+	s.control.Lock()
+	defer s.control.Unlock()
+	if s.targets[pid] != t {
+		timers.close()
+		return agent.ErrClosed
+	}
+	if t.events != nil {
+		s.stopEvents(t)
+	}
+	if period != s.timerPeriod() {
+		timers.setPeriod(s.timerPeriod())
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t.timers, s.targets[process.PID] = timers, t
-	return Timer, nil
+	t.timers = timers
+	return nil
 }
 
 func (s *Sampler) startEvents(t *target) error {
@@ -186,7 +213,7 @@ func (s *Sampler) startEvents(t *target) error {
 	}
 	s.files -= len(events.fds)
 	s.mu.Lock()
-	t.events, s.targets[t.process.PID] = events, t
+	t.events = events
 	s.mu.Unlock()
 	if s.running {
 		events.enable(true)

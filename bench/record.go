@@ -1,0 +1,270 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"jitlens/recording"
+)
+
+func init() {
+	benchmarks["pause"] = benchmarkPause
+	benchmarks["record-cpu"] = benchmarkRecordCPU
+	benchmarks["record-javac"] = benchmarkRecordJavac
+}
+
+var engines = []string{"perf", "timer"}
+
+// asUser prepares a command line to run as an ordinary user, who gets the scratch folder.
+func (l *lab) asUser(line ...string) *exec.Cmd {
+	const user = 54321
+	cmd, home := l.command(line[0], line[1:]...), filepath.Join(l.dir, "user")
+	_ = os.Mkdir(home, 0o755)
+	cmd.Dir, cmd.Env = home, append(cmd.Env, "HOME="+home, "XDG_DATA_HOME="+home, "XDG_CACHE_HOME="+home)
+	if os.Getuid() == 0 {
+		_, _ = os.Chmod(l.dir, 0o755), os.Chown(home, user, user)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
+	}
+	return cmd
+}
+
+func (l *lab) recordLine(engine string, frequency int, command []string) []string {
+	return slices.Concat([]string{l.jitlens, "record", "--engine", engine, "-F", strconv.Itoa(frequency), "--"}, command)
+}
+
+func asyncProfilerOption(settings string) (string, error) {
+	library, err := peer("ASYNC_PROFILER_HOME", "lib", "libasyncProfiler.so")
+	return fmt.Sprintf("-agentpath:%s=start,%s", library, settings), err
+}
+
+const (
+	pauseSeconds   = 2
+	pauseFrequency = 999
+)
+
+func (l *lab) pauseLine(classes string, depth, seconds int, options ...string) []string {
+	return slices.Concat([]string{l.jdk.Java(), "-cp", classes}, options, []string{"Pause", strconv.Itoa(depth), strconv.Itoa(seconds)})
+}
+
+// stolen runs Pause.java and returns the microseconds that it lost in each second.
+func (l *lab) stolen(line []string) (microseconds float64, err error) {
+	result, err := run(l.asUser(line...))
+	if _, report, found := strings.Cut(result.stdout, "stolen_us_per_s"); found {
+		_, err = fmt.Sscan(report, &microseconds)
+	}
+	return microseconds, err
+}
+
+// The rates are counted, not assumed: CPU timers fire only on the kernel's ticks.
+// Pause.java runs for one second before it measures.
+func (l *lab) ourPauseRate() (float64, error) {
+	rec, err := recording.Open(filepath.Join(l.dir, "user", "jitlens.jlr"))
+	if err != nil {
+		return 0, err
+	}
+	count := 0.0
+	for s := range rec.Samples.All() {
+		if left := rec.Info.Duration - s.Time; rec.Threads[s.Thread].Name == "main" && left > time.Second/2 && left <= 3*time.Second/2 {
+			count++
+		}
+	}
+	return count, nil
+}
+
+func (l *lab) peerPauseRate() (float64, error) {
+	stacks, err := os.ReadFile(filepath.Join(l.dir, "user", "peer.txt"))
+	total := 0.0
+	for stack := range strings.Lines(string(stacks)) {
+		if count, _ := strconv.ParseFloat(strings.TrimSpace(stack[strings.LastIndexByte(stack, ' ')+1:]), 64); strings.Contains(stack, "Pause.descend") {
+			total += count
+		}
+	}
+	return total / (1 + pauseSeconds), err
+}
+
+// benchmarkPause sets each engine beside async-profiler on the same kind of interrupt.
+func benchmarkPause(l *lab) error {
+	classes, err := l.compile(workload("Pause.java"))
+	if err != nil {
+		return err
+	}
+	peerEvents := []string{"cpu-clock,alluser", "ctimer"}
+	for _, depth := range []int{20, 150} {
+		costs, err := l.medians(func() (costs []float64, err error) {
+			plain := l.pauseLine(classes, depth, pauseSeconds)
+			base, err := l.stolen(plain)
+			measure := func(line []string, countRate func() (float64, error)) {
+				var stolen, rate float64
+				if err == nil {
+					stolen, err = l.stolen(line)
+				}
+				if err == nil {
+					rate, err = countRate()
+				}
+				costs = append(costs, (stolen-base)/rate)
+			}
+			for i, engine := range engines {
+				option, missing := asyncProfilerOption(fmt.Sprintf("event=%s,interval=%d,collapsed,file=peer.txt", peerEvents[i], time.Second/pauseFrequency))
+				if missing != nil {
+					return nil, missing
+				}
+				measure(l.recordLine(engine, pauseFrequency, plain), l.ourPauseRate)
+				measure(l.pauseLine(classes, depth, pauseSeconds, option), l.peerPauseRate)
+			}
+			return costs, err
+		})
+		if err != nil {
+			return err
+		}
+		for i, engine := range engines {
+			l.report(row{
+				what: fmt.Sprintf("Stop for each sample, %s engine, depth %d", engine, depth), unit: "µs", ours: costs[2*i],
+				peer: "async-profiler, " + strings.TrimSuffix(peerEvents[i], ",alluser"), theirs: costs[2*i+1], maxRatio: []float64{0.5, 1}[i],
+			})
+		}
+	}
+	return nil
+}
+
+// watch runs a command, and meanwhile calls look with its pid.
+func watch(cmd *exec.Cmd, look func(pid int, ended <-chan struct{})) error {
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	var err error
+	ended := make(chan struct{})
+	go func() {
+		err = cmd.Wait()
+		close(ended)
+	}()
+	look(cmd.Process.Pid, ended)
+	if <-ended; err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
+	}
+	return nil
+}
+
+// ownCPU returns the time that a process has run, without its children.
+func ownCPU(pid int) time.Duration {
+	var t unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|2), &t)
+	return time.Duration(t.Nano())
+}
+
+func benchmarkRecordCPU(l *lab) error {
+	const depth, settle, span = 20, 2 * time.Second, 10 * time.Second
+	classes, err := l.compile(workload("Pause.java"))
+	if err != nil {
+		return err
+	}
+	for _, engine := range engines {
+		share, err := l.medians(func() ([]float64, error) {
+			var used time.Duration
+			line := l.recordLine(engine, 99, l.pauseLine(classes, depth, int((settle+span).Seconds())))
+			err := watch(l.asUser(line...), func(pid int, _ <-chan struct{}) {
+				time.Sleep(settle)
+				before := ownCPU(pid)
+				time.Sleep(span)
+				used = ownCPU(pid) - before
+			})
+			return []float64{100 * used.Seconds() / span.Seconds()}, err
+		})
+		if err != nil {
+			return err
+		}
+		l.report(row{what: fmt.Sprintf("jitlens's own CPU for one busy thread at 99 Hz, %s engine", engine), unit: "% of a core", ours: share[0], limit: 0.5})
+	}
+	return nil
+}
+
+// recordedRun is what jitlens record cost on one run of a command.
+type recordedRun struct{ seconds, peakMB, secondsToFiles, lostPercent float64 }
+
+func (l *lab) record(flags []string, command string) (r recordedRun, err error) {
+	home := filepath.Join(l.dir, "user")
+	line := slices.Concat([]string{l.jitlens, "record"}, flags, []string{"--", "sh", "-c", `"$0" && date +%s%N >exited`, command})
+	start := time.Now()
+	err = watch(l.asUser(line...), func(pid int, ended <-chan struct{}) {
+		for tick := time.Tick(20 * time.Millisecond); ; {
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+			if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
+				_, _ = fmt.Sscan(rest, &r.peakMB)
+				r.peakMB /= 1024
+			}
+			select {
+			case <-tick:
+			case <-ended:
+				return
+			}
+		}
+	})
+	end := time.Now()
+	if err != nil {
+		return r, err
+	}
+	stamp, _ := os.ReadFile(filepath.Join(home, "exited"))
+	nanoseconds, _ := strconv.ParseInt(strings.TrimSpace(string(stamp)), 10, 64)
+	exited := time.Unix(0, nanoseconds)
+	r.seconds, r.secondsToFiles = exited.Sub(start).Seconds(), end.Sub(exited).Seconds()
+	rec, err := recording.Open(filepath.Join(home, "jitlens.jlr"))
+	if err == nil {
+		r.lostPercent = 100 * float64(rec.Info.Lost) / (float64(rec.Info.Lost) + float64(rec.Samples.Len()))
+	}
+	return r, err
+}
+
+// benchmarkRecordJavac runs every profiler at jitlens's default rate of one sample in 2 ms.
+func benchmarkRecordJavac(l *lab) error {
+	javac := workload("javac-workload")
+	async, err := asyncProfilerOption("event=cpu-clock,alluser,interval=2ms,jfr,file=async.jfr")
+	if err != nil {
+		return err
+	}
+	const jfr = "-XX:StartFlightRecording=settings=profile,jdk.ExecutionSample#period=2ms,filename=jdk.jfr"
+	if _, err := run(l.asUser(javac, "--prepare")); err != nil {
+		return err
+	}
+	figures, err := l.medians(func() (figures []float64, err error) {
+		for _, line := range [][]string{{javac}, {javac, async}, {javac, jfr}} {
+			result, err := run(l.asUser(line...))
+			if err != nil {
+				return nil, err
+			}
+			figures = append(figures, result.wall.Seconds())
+		}
+		for _, flags := range [][]string{{"--engine", "perf"}, {"--engine", "timer"}, {"-F", "99"}} {
+			r, err := l.record(flags, javac)
+			if err != nil {
+				return nil, err
+			}
+			figures = append(figures, r.seconds, r.secondsToFiles, r.lostPercent, r.peakMB)
+		}
+		return figures, nil
+	})
+	if err != nil {
+		return err
+	}
+	for i, engine := range engines {
+		ours := figures[3+4*i:]
+		for j, peer := range []string{"no profiler", "async-profiler", "JFR"} {
+			l.report(row{what: fmt.Sprintf("javac under record, %s engine", engine), unit: "s", ours: ours[0], peer: peer, theirs: figures[j]})
+		}
+		l.report(row{what: fmt.Sprintf("javac's exit to both files, %s engine", engine), unit: "s", ours: ours[1], limit: 0.3})
+		l.report(row{what: fmt.Sprintf("Samples lost on javac, %s engine", engine), unit: "%", ours: ours[2], limit: 0.1})
+	}
+	l.report(row{what: "jitlens's peak memory on javac at 99 Hz", unit: "MB", ours: figures[len(figures)-1], limit: 100})
+	return nil
+}
