@@ -347,9 +347,7 @@ static const char *class_request(struct retransform *r, JNIEnv *jni, enum reques
     return "this probe does not know the request";
 }
 
-const char *retransform_command(struct session *s, struct cursor *arguments, struct buffer *reply) {
-    struct retransform *r = &s->retransform;
-    JNIEnv *jni = session_jni(s);
+static const char *serve_request(struct retransform *r, JNIEnv *jni, struct cursor *arguments, struct buffer *reply) {
     enum request request = (enum request)get_uint(arguments);
     if (request == REQUEST_POLL) return poll_state(r, jni, reply);
     if (!jni) return "the JVM is not running";
@@ -361,6 +359,14 @@ const char *retransform_command(struct session *s, struct cursor *arguments, str
     if (request != REQUEST_KEEP) return class_request(r, jni, request, arguments, reply);
     r->keep = true;
     return NULL;
+}
+
+const char *retransform_command(struct session *s, struct cursor *arguments, struct buffer *reply) {
+    JNIEnv *jni = session_jni(s);
+    if (jni && (*jni)->PushLocalFrame(jni, 32) != JNI_OK) return (*jni)->ExceptionClear(jni), "the JVM is out of memory";
+    const char *error = serve_request(&s->retransform, jni, arguments, reply);
+    if (jni) (*jni)->PopLocalFrame(jni, NULL);
+    return error;
 }
 
 static void undo(struct retransform *r, JNIEnv *jni) {

@@ -5,8 +5,10 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntUnaryOperator;
+import java.util.logging.Level;
 
 /** Does what each line of its input says, and answers with one line. */
 public class Driven {
@@ -17,7 +19,7 @@ public class Driven {
         List<IntUnaryOperator> plugins = new ArrayList<>();
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = in.readLine()) != null; ) {
-            String answer = "ok";
+            String answer = "done " + line;
             switch (line) {
                 case "compile": // Enough calls to reach C2, and then none.
                     for (int i = 0; i < 40_000; i++) {
@@ -30,7 +32,17 @@ public class Driven {
                     inThreads(600, () -> call(1)); // More threads than a timer has cells.
                     break;
                 case "pause":
-                    for (int i = 0; i < 100; i++) Work.pause(2_000_000);
+                    long[] times = new long[100];
+                    for (int i = 0; i < times.length; i++) {
+                        long start = System.nanoTime();
+                        Work.pause(2_000_000);
+                        times[i] = System.nanoTime() - start;
+                    }
+                    Arrays.sort(times);
+                    answer = "median " + times[49];
+                    break;
+                case "patch":
+                    OtherAgent.patch();
                     break;
                 case "version":
                     answer = "version " + Work.version();
@@ -53,13 +65,13 @@ public class Driven {
                 default:
                     throw new IllegalArgumentException(line);
             }
-            System.out.println(answer);
+            System.out.print(answer + "\n"); // In one piece, among the JIT's lines.
         }
     }
 
     static void call(int i) {
         try {
-            sink = Work.count(i);
+            sink = Level.INFO.equals(Level.FINE) ? 0 : Work.count(i);
         } catch (ArithmeticException expected) {
             sink = 0;
         }
