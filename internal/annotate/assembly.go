@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"jitlens/analysis"
 	"jitlens/internal/classfile"
@@ -65,7 +64,8 @@ type assembly struct {
 
 type sampledLine struct {
 	// all counts every sample, and own those of the listed function.
-	all, own Costs
+	all, own     Costs
+	nativeCallee *analysis.Function
 }
 
 func (a *annotator) newAssembly(code compiled.Code, index int32, function *analysis.Function) *assembly {
@@ -78,6 +78,7 @@ func (a *annotator) newAssembly(code compiled.Code, index int32, function *analy
 		}
 		costs := a.frames[frame].own.Costs
 		m.sampled[line].all.add(costs)
+		m.sampled[line].nativeCallee = cmp.Or(m.sampled[line].nativeCallee, a.frames[frame].nativeCallee)
 		depth := slices.IndexFunc(a.profile.Positions(frame), func(at analysis.Position) bool { return at.Function == function })
 		if depth > 0 {
 			costs.Self = analysis.Cost{}
@@ -99,6 +100,9 @@ func (m *assembly) charged(index int32) int {
 	line := min(disasm.LineAt(m.lines, offset), len(m.lines)-1)
 	if m.isLate(m.profile.Positions(index), m.lines[line].Step) {
 		return max(line-1, 0)
+	}
+	if flow := m.lines[line].Flow; !flow.FallsThrough() && offset < frame.Offset {
+		return min(line+1, len(m.lines)-1) // Only a branch leads here, and which one is not known.
 	}
 	return line
 }
@@ -188,14 +192,15 @@ func (m *assembly) instruction(line int) Instruction {
 		}
 	}
 	if in.Flow == disasm.Call || in.Destination != 0 && in.Destination-m.code.Address >= uint64(len(m.code.Bytes)) {
-		in.Callee = m.callee(&in)
+		in.Callee = m.callee(&in, line)
 	}
 	return in
 }
 
 // callee names a destination. Code is copied before its calls are linked, so a call of a Java
-// method mostly still goes to a resolver, and its bytecode says more.
-func (m *assembly) callee(in *Instruction) string {
+// method mostly still goes to a resolver, and its bytecode says more. Native code has a name only
+// where it was sampled.
+func (m *assembly) callee(in *Instruction, line int) string {
 	name := ""
 	if target := m.code.At(in.Destination); target != recording.None {
 		code := &m.rec.Code[target]
@@ -203,9 +208,11 @@ func (m *assembly) callee(in *Instruction) string {
 		if code.Method == recording.None && in.Destination != code.Address {
 			name += fmt.Sprintf("+%#x", in.Destination-code.Address)
 		}
-		if code.Kind != recording.CodeInterpreter && !strings.Contains(name, "resolve") {
+		if code.Method != recording.None || code.Kind != recording.CodeInterpreter && !compiled.LeadsToMethod(code.Name) {
 			return name
 		}
+	} else if s := m.sampled[line]; s != nil && s.nativeCallee != nil {
+		return s.nativeCallee.Name
 	}
 	record := m.code.RecordFrom(in.End())
 	hasOwnRecord := m.code.Forward || record < len(m.code.PCs) && m.code.PCs[record].Offset == in.End()

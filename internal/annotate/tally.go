@@ -53,6 +53,8 @@ type frameCounters struct {
 	all      []*counter
 	leaves   int
 	inferred bool
+	// nativeCallee is a native function that was sampled just above the frame, or nil.
+	nativeCallee *analysis.Function
 }
 
 // tally adds up the functions' samples, and those of each physical frame.
@@ -66,6 +68,9 @@ func (a *annotator) tally(functions []*analysis.Function) map[*analysis.Function
 		f := &a.frames[n.Frame]
 		if f.own.Total.Count == 0 {
 			a.prepare(n.Frame, tallies)
+		}
+		if caller := a.rec.Stacks[n.Stack].Caller; caller != recording.None && a.rec.Frames[n.Frame].Kind == recording.FrameNative {
+			a.frames[a.rec.Stacks[caller].Frame].nativeCallee = a.profile.Positions(n.Frame)[0].Function
 		}
 		f.own.enter(n)
 		f.own.Self.Add(n.Self)

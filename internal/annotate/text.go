@@ -117,7 +117,7 @@ func (p printer) title(c Compilation) string {
 }
 
 func (p printer) file(file File) {
-	if len(file.Lines) == 0 {
+	if len(file.Lines) == 0 || file.Path == "" && len(file.Lines) == 1 && file.Lines[0].Number == 0 {
 		return
 	}
 	p.line("")

@@ -127,7 +127,12 @@ var neverReturn = []string{"trap", "deopt", "throw", "exception"}
 // Other calls are the JVM's own: traps, allocations, locks.
 func (c Code) CallsMethod(call disasm.Step) bool {
 	stub := c.stub(call)
-	return stub == "" || strings.Contains(stub, "resolve") || strings.Contains(stub, "table") || strings.Contains(stub, "adapter")
+	return stub == "" || LeadsToMethod(stub)
+}
+
+// LeadsToMethod reports whether the stub of a name links, dispatches or adapts a call of a Java method.
+func LeadsToMethod(stub string) bool {
+	return strings.Contains(stub, "resolve") || strings.Contains(stub, "table stub") || strings.Contains(stub, "adapter") || stub == "InlineCacheBuffer"
 }
 
 // stub returns the name of the stub that a direct call goes to, or "" if it goes elsewhere.

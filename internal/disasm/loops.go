@@ -40,6 +40,7 @@ func Loops(lines []Line, returns func(call Step) bool) []Loop {
 		case !ok:
 		case target > int32(i):
 			g.sources[target] = append(g.sources[target], int32(i))
+		case lines[target].Flow == Jump: // A stub that patches the jump to itself, and tries again.
 		default:
 			if latches[target] == nil {
 				heads = append(heads, target)
