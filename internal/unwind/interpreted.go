@@ -39,6 +39,9 @@ func (u *Unwinder) stepInterpreted() progress {
 			frame = symbolize.Frame{Kind: recording.FrameInterpreted, Return: u.isReturn, Method: m.named, BCI: bci}
 		}
 	}
+	if fp < limbo/2 { // On arm64 a callee's frame takes over the unused part of an interpreted caller's.
+		callerSP = max(callerSP, fp+16)
+	}
 	step := u.leaveFrame(fp, callerSP)
 	u.emit(frame)
 	u.calledJava = true
