@@ -2,12 +2,35 @@ package disasm
 
 import (
 	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"jitlens/internal/testenv"
 )
+
+// assemble turns lines of assembly, parted by semicolons, into code at address 0.
+func assemble(t *testing.T, isa ISA, source string) Code {
+	t.Helper()
+	const arm = ".syntax unified\n.arch armv7ve\n.fpu neon\n"
+	preamble := [...]string{ARM64: ".arch armv8.5-a+sve+sha3\n", ARM: arm, Thumb: arm + ".thumb\n"}[isa]
+	triple := [...]testenv.Target{AMD64: testenv.AMD64, ARM64: testenv.ARM64, ARM: testenv.ARM, Thumb: testenv.ARM}[isa].Triple
+	object := filepath.Join(t.TempDir(), "code.o")
+	as := exec.Command(testenv.Tool(t, triple+"-as"), "-o", object)
+	as.Stdin = strings.NewReader(preamble + source + "\n")
+	testenv.Run(t, as)
+	testenv.Run(t, exec.Command(testenv.Tool(t, triple+"-objcopy"), "-O", "binary", "-j", ".text", object))
+	text, err := os.ReadFile(object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Code{ISA: isa, Bytes: text}
+}
 
 func (c Code) list(starts []int32) []Line {
 	lines := c.Split(starts)
