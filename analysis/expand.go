@@ -104,7 +104,7 @@ func (e *expander) methods(chain []recording.Scope, tier Tier, precision Precisi
 		}
 		positions[i] = p
 	}
-	if chain[0].Method == recording.None {
+	if chain[0].Method == recording.None || e.sources.withholds(chain[0].Method) {
 		positions[0].Precision = PrecisionUnknown
 	}
 	return positions

@@ -109,6 +109,15 @@ func TestForeignSymbols(t *testing.T) {
 	}
 }
 
+func TestLinesWithoutTheirSMAPAreUnknown(t *testing.T) {
+	b := recordingtest.New().Add(1, "main", "a/MainKt.run:41")
+	b.Classes[0].SMAP = recording.SMAPWithheld
+	p := analyse(t, b, Filter{})
+	if at := p.Leaf(p.Samples[0].Stack); at.Line != 0 || p.Precision(p.Samples[0].Stack) != PrecisionUnknown {
+		t.Errorf("got %+v", at)
+	}
+}
+
 func TestLinesGoThroughSMAP(t *testing.T) {
 	b := recordingtest.New().Add(1, "main", "a/MainKt.run:41").Add(1, "main", "a/MainKt.run:9")
 	b.Classes[0].SourceFile = "Main.kt"

@@ -12,11 +12,13 @@ import (
 type ClassSource struct {
 	file string
 	smap *classfile.SMAP
+	// withheld is set when the lines need an SMAP that is missing.
+	withheld bool
 }
 
 // NewClassSource takes a class's internal name, and its SourceFile and SourceDebugExtension attributes.
 func NewClassSource(name, sourceFile, smap string) *ClassSource {
-	source := new(ClassSource)
+	source := &ClassSource{withheld: smap == recording.SMAPWithheld}
 	// Generated classes put such things as LambdaForm$MH or <generated> here.
 	if strings.Contains(sourceFile, ".") {
 		source.file = path.Join(path.Dir(stable(name)), path.Base(sourceFile))
@@ -27,8 +29,11 @@ func NewClassSource(name, sourceFile, smap string) *ClassSource {
 	return source
 }
 
-// Locate returns a file, relative to a source root or empty, and the line in it.
+// Locate returns a file, relative to a source root or empty, and the line in it or 0.
 func (s *ClassSource) Locate(line int32) (string, int32) {
+	if s.withheld {
+		return s.file, 0
+	}
 	if origin, ok := s.smap.Source(line); ok {
 		return origin.Path, origin.Line
 	}
@@ -51,6 +56,10 @@ func (s *sourceMaps) class(index int32) *ClassSource {
 		s.classes[index] = NewClassSource(class.Name, class.SourceFile, class.SMAP)
 	}
 	return s.classes[index]
+}
+
+func (s *sourceMaps) withholds(method int32) bool {
+	return method != recording.None && s.rec.Methods[method].Class != recording.None && s.class(s.rec.Methods[method].Class).withheld
 }
 
 func (s *sourceMaps) classFile(class int32) string { return s.class(class).file }

@@ -94,11 +94,15 @@ type Class struct {
 	Name string
 	// SourceFile is the class's SourceFile attribute, such as Cart.java, or empty.
 	SourceFile string
-	// SMAP is the SourceDebugExtension attribute, or empty.
+	// SMAP is the SourceDebugExtension attribute, or empty, or SMAPWithheld.
 	SMAP string
 	// ConstantPool is in class-file form, count first, with string literals blanked. It may be empty.
 	ConstantPool []byte
 }
+
+// SMAPWithheld stands for an SMAP that could not be had after an attach. The class's line numbers
+// then mean nothing.
+const SMAPWithheld = "withheld"
 
 // Method is one version of a method.
 //

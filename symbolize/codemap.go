@@ -56,6 +56,7 @@ func (m *CodeMap) Apply(record capture.Record) *Code {
 		m.started = r
 		m.layout.Start(r)
 	case *capture.Class:
+		m.RecoverSMAP(r)
 		m.classes[r.ID] = r
 	case *capture.Method:
 		if class := m.classes[r.Class]; class != nil {

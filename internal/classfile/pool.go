@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 
 	"jitlens/internal/mutf8"
 	"jitlens/internal/wire"
@@ -121,6 +122,17 @@ func (p *Pool) utf8Bytes(i uint16) []byte {
 
 // Utf8 returns the text of a Utf8 constant.
 func (p *Pool) Utf8(i uint16) string { return mutf8.Decode(p.utf8Bytes(i)) }
+
+// Texts yields every Utf8 constant.
+func (p *Pool) Texts() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range p.starts {
+			if p.Tag(uint16(i)) == TagUtf8 && !yield(p.Utf8(uint16(i))) {
+				return
+			}
+		}
+	}
+}
 
 // ClassName returns the name of a Class constant: an internal name, or the descriptor of an array.
 func (p *Pool) ClassName(i uint16) string {

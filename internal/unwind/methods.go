@@ -24,6 +24,7 @@ const (
 // JVM has parsed any method since.
 type methodCache struct {
 	memory   io.ReaderAt
+	code     *symbolize.CodeMap
 	now      func() symbolize.Timestamp
 	metadata *hotspot.Metadata
 
@@ -102,6 +103,7 @@ func (c *methodCache) read(address uint64, old *liveMethod) *liveMethod {
 	if class == nil || class.Name != live.Class {
 		class = &capture.Class{Name: live.Class}
 		class.SourceFile, class.SMAP = c.metadata.Source(live.Pool)
+		c.code.RecoverSMAP(class)
 		c.classes[live.Pool] = class
 		c.bytes += len(class.SourceFile) + len(class.SMAP)
 	}

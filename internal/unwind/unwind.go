@@ -57,7 +57,7 @@ func New(p Process) *Unwinder {
 		codeMap:   p.Code,
 		libraries: &mappedLibraries{space: p.Space, memory: p.Memory, tables: map[*native.Module]*ehframe.Table{}},
 		sites:     map[siteKey]*site{},
-		methods:   methodCache{memory: p.Memory, now: now},
+		methods:   methodCache{memory: p.Memory, code: p.Code, now: now},
 	}
 	u.tracer.arch, u.tracer.stack = u.arch, &u.stack
 	return u
