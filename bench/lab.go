@@ -36,7 +36,7 @@ func newLab(runs int) (*lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &lab{dir: dir, runs: runs, jitlens: filepath.Join(dir, "jitlens"), jdk: testenv.JDK{Home: home}}
+	l := &lab{dir: dir, runs: runs, jitlens: filepath.Join(dir, "bin", "jitlens"), jdk: testenv.JDK{Home: home}}
 	build := exec.Command("go", "build", "-o", l.jitlens, "./cmd/jitlens")
 	build.Dir, build.Env = testenv.Repo(), append(os.Environ(), "CGO_ENABLED=0")
 	if _, err := run(build); err != nil {
