@@ -67,7 +67,7 @@ func (l *lab) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cache, _ := os.UserCacheDir()
 	cmd.Dir = l.dir
-	cmd.Env = append(os.Environ(), "HOME="+l.dir, "XDG_DATA_HOME="+l.dir, "XDG_CACHE_HOME="+cache, "JITDUMPDIR="+l.dir, "JAVA_HOME="+l.jdk.Home)
+	cmd.Env = append(os.Environ(), "HOME="+l.dir, "XDG_DATA_HOME="+filepath.Join(l.dir, "data"), "XDG_CACHE_HOME="+cache, "JITDUMPDIR="+l.dir, "JAVA_HOME="+l.jdk.Home)
 	return cmd
 }
 
