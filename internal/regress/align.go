@@ -100,3 +100,41 @@ func likeness(a, b []classfile.Opcode) float64 {
 	}
 	return 0
 }
+
+// findEdits compares the bytecode of the hot functions.
+func (c *comparison) findEdits() {
+	var versions [2]map[functionID]version
+	for side, views := range c.sides {
+		versions[side] = map[functionID]version{}
+		for _, v := range views {
+			for _, steps := range v.steps {
+				for _, at := range steps {
+					if found := (version{v.application, at.Method}); at.Method != recording.None && len(found.get().Bytecode) > 0 {
+						versions[side][at.id] = found
+					}
+				}
+			}
+		}
+	}
+	c.edited = map[functionID]bool{}
+	for _, s := range c.hotSubjects(c.whole, leastTested) {
+		if base, next := versions[0][s.id], versions[1][s.id]; s.kind == Total && base.profile != nil && next.profile != nil {
+			c.edited[s.id] = !slices.Equal(base.listing(), next.listing())
+		}
+	}
+}
+
+// listing returns the instructions with their constants resolved, since other edits renumber those.
+func (v version) listing() []string {
+	var pool *classfile.Pool
+	if class := v.get().Class; class != recording.None {
+		pool, _ = classfile.ParsePool(v.profile.Recording.Classes[class].ConstantPool)
+	}
+	var listing []string
+	for in, err := range classfile.Instructions(v.get().Bytecode) {
+		if err == nil {
+			listing = append(listing, in.Op.String()+" "+in.Operands(pool))
+		}
+	}
+	return listing
+}

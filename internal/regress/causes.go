@@ -85,7 +85,12 @@ func (c *comparison) findCauses() []cause {
 	facts := each(c.views, c.jitFacts)
 	var causes []cause
 	add := func(in subject, found Cause) {
-		causes = append(causes, cause{found, in, c.share(column(c.whole, in), 1).Percent})
+		// A call costs its two ends, however much lies below it.
+		own := column(c.whole, selfOf(in.id))
+		if in.kind == Call {
+			own = own.plus(1, column(c.whole, selfOf(in.caller)))
+		}
+		causes = append(causes, cause{found, in, c.share(own, 1).Percent})
 	}
 	hot := slices.DeleteFunc(c.hotSubjects(c.whole, leastCause), func(s subject) bool {
 		return c.share(column(c.whole, s), 1).Percent < leastCause

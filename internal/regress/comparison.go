@@ -3,6 +3,7 @@ package regress
 import (
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +27,8 @@ type comparison struct {
 
 	functions []*analysis.Function
 	ids       map[string]functionID
+	// edited holds the hot functions whose bytecode differs between the sides.
+	edited map[functionID]bool
 	// physical is set where only some runs are coarse, and userOnly where only some saw the kernel.
 	physical, userOnly bool
 
@@ -36,7 +39,7 @@ type comparison struct {
 	yardstick  amounts
 	steady     map[functionID]bool
 	yardsticks int
-	// variation is the typical variance of a log cost from run to run, beyond sampling error.
+	// variation is the typical variance from run to run, beyond sampling error, of the log of a cost of 1%.
 	variation float64
 }
 
@@ -46,7 +49,8 @@ type view struct {
 	index int
 	// tested is those of application's samples that Focus and Ignore leave.
 	application, tested *analysis.Profile
-	gc                  analysis.Cost
+	// gc and traps are costs outside application.
+	gc, traps analysis.Cost
 	// steps holds each frame's functions, outermost first, and owners each stack's innermost one.
 	steps  [][]step
 	owners []functionID
@@ -74,7 +78,9 @@ func newComparison(base, next []*runs.Run, opts Options) (*comparison, error) {
 	coarse := each(c.views, func(v *view) float64 {
 		p := v.run.Profile
 		inKernel := func(s analysis.Sample) bool { return c.userOnly && p.Leaf(s.Stack).Tier == analysis.TierKernel }
-		v.application = p.Select(func(s analysis.Sample) bool { return p.Role(s) == analysis.RoleApplication && !inKernel(s) })
+		own := p.Select(func(s analysis.Sample) bool { return p.Role(s) == analysis.RoleApplication && !inKernel(s) })
+		v.application = own.Select(func(s analysis.Sample) bool { return !trapped(p, s) })
+		v.traps = own.Select(func(s analysis.Sample) bool { return trapped(p, s) }).Total
 		v.gc = p.Select(func(s analysis.Sample) bool { return p.Role(s) == analysis.RoleGC && !inKernel(s) }).Total
 		return v.application.Account().Coarse.Percent(v.application.Total)
 	})
@@ -86,7 +92,25 @@ func newComparison(base, next []*runs.Run, opts Options) (*comparison, error) {
 		c.matchFunctions(v)
 	}
 	c.whole = each(c.views, func(v *view) *table { return c.measure(v, v.application) })
+	c.findEdits()
 	return c, c.focus()
+}
+
+var trapEntry = regexp.MustCompile(`page_fault|mem_abort|DataAbort|^asm_(sysvec|common_interrupt)|_irq_handler$`)
+
+// trapped reports whether a sample is in the kernel for a page fault or an interrupt rather than a
+// system call. Such time depends on the machine's state, and falls on whichever method is running.
+func trapped(p *analysis.Profile, s analysis.Sample) bool {
+	inKernel := false
+	for at := range p.Stack(s.Stack) {
+		if at.Tier != analysis.TierKernel {
+			return inKernel && at.Tier != analysis.TierNative
+		}
+		if inKernel = true; trapEntry.MatchString(at.Function.Name) {
+			return true
+		}
+	}
+	return false
 }
 
 // each calls f for every view at once.
@@ -132,7 +156,7 @@ func (c *comparison) matchFunctions(v *view) {
 }
 
 // identify returns noFunction for what is charged to its caller: the glue of virtual calls and
-// lambdas, which nobody can edit, and the kernel, whose interrupts vary with the machine's load.
+// lambdas, which nobody can edit, and the inside of system calls.
 func (c *comparison) identify(f *analysis.Function) functionID {
 	switch {
 	case f.Kind == analysis.KindDispatch, f.Kind == analysis.KindKernel, f.Kind == analysis.KindTruncated,

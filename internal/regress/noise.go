@@ -25,6 +25,8 @@ type estimate struct {
 	logGrowth, logError float64
 	// impact and its standard error are in percent of the base.
 	impact, impactError float64
+	// share is the mean of both sides, in percent of the base.
+	share float64
 	// excess is the variance between runs that sampling does not explain, and sampling the rest.
 	excess, sampling float64
 	// score is the Poisson deviance of the pooled samples, signed. Of nested subjects that all
@@ -75,13 +77,14 @@ func (c *comparison) estimate(cost, yardstick amounts) estimate {
 	if c.freedom() > 0 {
 		e.excess = squares/c.freedom() - e.sampling
 	}
-	between := max(0, (priorFreedom*c.variation+c.freedom()*e.excess)/(priorFreedom+c.freedom()))
+	scale := c.toPercent(yardstick)
+	e.share = scale * ((means[0]+means[1])/2 + half)
+	between := max(0, (priorFreedom*c.typicalExcess(e.share)+c.freedom()*e.excess)/(priorFreedom+c.freedom()))
 	for side, views := range c.sides {
 		n := float64(len(views))
 		e.logError += (samplings[side] + between) / n
 		e.impactError += max(variances[side], math.Pow(means[side]+half, 2)*(samplings[side]+between)) / n
 	}
-	scale := c.toPercent(yardstick)
 	e.logGrowth, e.logError = logMeans[1]-logMeans[0], math.Sqrt(e.logError)
 	e.impact, e.impactError = scale*(means[1]-means[0]), scale*math.Sqrt(e.impactError)
 	e.score = deviance(means[0], c.pooled(yardstick, 0).count, means[1], c.pooled(yardstick, 1).count)
@@ -99,18 +102,26 @@ func deviance(baseRate, baseExposure, newRate, newExposure float64) float64 {
 	return math.Copysign(term(baseRate, baseExposure)+term(newRate, newExposure), newRate-baseRate)
 }
 
-// learnVariation sets the typical variation from those functions whose samples are enough to show it.
+// typicalExcess returns the variation from run to run that is usual for a cost of some share.
+// Small costs vary most, as the JIT moves a few instructions between neighbours, and that evens
+// out in large ones.
+func (c *comparison) typicalExcess(share float64) float64 {
+	return max(math.Pow(blindVariation/(1+c.freedom()), 2), c.variation/max(share, 1))
+}
+
+// learnVariation fits typicalExcess. It takes a median, so that one method that the JIT compiles
+// in two ways does not blind all the others.
 func (c *comparison) learnVariation(estimates []estimate) {
-	var sum, weights float64
+	var scaled stats.Sample
 	for _, e := range estimates {
-		// The cap keeps one method that the JIT compiles in two ways from blinding all the others.
-		weight := 1 / math.Pow(e.sampling+0.05*0.05, 2)
-		sum += weight * min(e.excess, 4*(e.sampling+0.05*0.05))
-		weights += weight
+		if e.share >= 1 && c.freedom() > 0 {
+			// The median of a sample variance lies under its mean.
+			observed := (e.excess + e.sampling) / math.Pow(1-2/(9*c.freedom()), 3)
+			scaled.Xs = append(scaled.Xs, (observed-e.sampling)*e.share)
+		}
 	}
-	c.variation = math.Pow(blindVariation/(1+c.freedom()), 2)
-	if weights > 0 {
-		c.variation = max(c.variation, sum/weights)
+	if c.variation = 0; len(scaled.Xs) > 0 {
+		c.variation = scaled.Quantile(0.5)
 	}
 }
 

@@ -29,8 +29,9 @@ type search struct {
 	// left holds each run's samples that no change has taken yet, and tables their costs.
 	left   []*analysis.Profile
 	tables []*table
-	// weights is the sum of the weights of all tests, and methods the number of functions tested.
-	weights float64
+	// weights adds up the weights of all tests, and under true of those that touch an edited method.
+	weights map[bool]float64
+	// methods is the number of functions tested.
 	methods int
 }
 
@@ -42,22 +43,39 @@ type candidate struct {
 }
 
 func newSearch(c *comparison, causes []cause) *search {
-	s := &search{comparison: c, causes: causes, blamed: map[Cause]bool{}}
+	s := &search{comparison: c, causes: causes, blamed: map[Cause]bool{}, weights: map[bool]float64{}}
 	s.setLeft(each(c.views, func(v *view) *analysis.Profile { return v.tested }))
-	// A chain of callers with the same samples is one test.
-	tests := map[[2]amount]bool{}
-	for _, subject := range s.subjects() {
+	subjects := s.subjects()
+	size := func(of subject) float64 {
+		return c.pooled(column(s.tables, of), 0).count + c.pooled(column(s.tables, of), 1).count
+	}
+	// Subjects with nearly the same samples, such as a chain of callers, are one test.
+	repeats := map[subject]bool{}
+	for _, subject := range subjects {
+		switch same := func(whole functionID) bool { return size(subject) >= 0.8*size(totalOf(whole)) }; subject.kind {
+		case Self:
+			repeats[subject] = same(subject.id)
+		case Call:
+			repeats[subject] = same(subject.id)
+			repeats[totalOf(subject.caller)] = repeats[totalOf(subject.caller)] || same(subject.caller)
+		}
+	}
+	for _, subject := range subjects {
 		if subject.kind == Total {
 			s.methods++
 		}
-		costs := column(s.tables, subject)
-		if key := [2]amount{c.pooled(costs, 0), c.pooled(costs, 1)}; !tests[key] {
-			tests[key] = true
-			s.weights += s.weight(costs)
+		weight := s.weight(column(s.tables, subject))
+		if !repeats[subject] {
+			s.weights[false] += weight
+		}
+		if s.touchesEdit(subject) && (!repeats[subject] || !s.edited[subject.id]) {
+			s.weights[true] += weight
 		}
 	}
 	return s
 }
+
+func (s *search) touchesEdit(of subject) bool { return s.edited[of.id] || s.edited[of.caller] }
 
 func (s *search) setLeft(left []*analysis.Profile) {
 	s.left = left
@@ -77,17 +95,22 @@ func (s *search) weight(costs amounts) float64 {
 	return min(largeShare, (s.share(costs, 0).Percent+s.share(costs, 1).Percent)/2)
 }
 
-// adjusted returns a candidate's p-value after a weighted Bonferroni correction.
+// adjusted returns a candidate's p-value after a weighted Bonferroni correction. The few methods
+// that were edited are the likeliest to have changed, and are corrected among themselves.
 func (s *search) adjusted(c candidate) float64 {
-	return min(1, c.p()*max(1, s.weights/s.weight(c.costs)))
+	tests := s.weights[false]
+	if s.touchesEdit(c.subject) {
+		tests = min(tests, s.weights[true])
+	}
+	return min(1, c.p()*max(1, tests/s.weight(c.costs)))
 }
 
 func (s *search) detectable() float64 {
 	tenth := make(amounts, len(s.views)).plus(0.1, s.wholes())
 	e := s.estimate(tenth, s.yardstick)
-	typical := math.Sqrt((e.sampling + s.variation) * (1/float64(len(s.sides[0])) + 1/float64(len(s.sides[1]))))
+	typical := math.Sqrt((e.sampling + s.typicalExcess(largeShare)) * (1/float64(len(s.sides[0])) + 1/float64(len(s.sides[1]))))
 	quantile := stats.InvCDF(e.t)
-	return max(s.opts.Threshold, percentOf(typical*(quantile(1-falseAlarms/max(1, s.weights/largeShare))+quantile(0.9))))
+	return max(s.opts.Threshold, percentOf(typical*(quantile(1-falseAlarms/max(1, s.weights[false]/largeShare))+quantile(0.9))))
 }
 
 func (s *search) significant(c candidate) bool {
@@ -129,7 +152,7 @@ func (s *search) run() (regressions, moved []Change) {
 			chosen, chain = wider, nil
 		}
 		found := s.take(chosen)
-		change := s.change(chosen)
+		change := s.change(chosen, s.functions[chosen.id])
 		change.P = min(change.P, s.adjusted(best))
 		taken := found.holds
 		if offset, net, ok := s.offset(found); ok {
@@ -145,7 +168,8 @@ func (s *search) run() (regressions, moved []Change) {
 		regressions = append(regressions, change)
 		s.setAside(taken)
 	}
-	regressions = append(regressions, s.testGC()...)
+	regressions = append(regressions, s.testOverhead(GCThreads, func(v *view) analysis.Cost { return v.gc })...)
+	regressions = append(regressions, s.testOverhead(Traps, func(v *view) analysis.Cost { return v.traps })...)
 	slices.SortStableFunc(regressions, func(a, b Change) int { return cmp.Compare(b.Impact.Value, a.Impact.Value) })
 	return regressions, moved
 }
@@ -229,13 +253,10 @@ func (s *search) fold(best candidate, candidates []candidate) (candidate, []func
 	return chosen, chain
 }
 
-func (s *search) change(c candidate) Change {
+func (s *search) change(c candidate, f *analysis.Function) Change {
 	change := Change{
 		Kind: c.kind, Base: s.share(c.costs, 0), New: s.share(c.costs, 1), Impact: c.impactInterval(), P: s.adjusted(c),
-		Function: GCThreads, SystemName: GCThreads,
-	}
-	if c.id != noFunction {
-		change.Function, change.SystemName = s.functions[c.id].Name, s.functions[c.id].SystemName
+		Function: f.Name, SystemName: f.SystemName,
 	}
 	if !s.isNew(c) {
 		change.Growth = c.growth()
@@ -243,16 +264,22 @@ func (s *search) change(c candidate) Change {
 	return change
 }
 
-// GCThreads is the function of a change in the cost of the garbage collector's threads.
-const GCThreads = "[GC threads]"
+// The functions of changes in costs that no one method bears.
+const (
+	GCThreads = "[GC threads]"
+	Traps     = "[page faults and interrupts]"
+)
 
-func (s *search) testGC() []Change {
+// testOverhead tests a cost that lies outside the methods. Much of it is paid once, as the heap
+// grows, and weighs more in a shorter run. So it must also have grown for the work done.
+func (s *search) testOverhead(name string, cost func(*view) analysis.Cost) []Change {
 	c := candidate{subject: totalOf(noFunction), yardstick: s.yardstick}
-	c.costs = each(s.views, func(v *view) amount { return amountOf(v.gc) })
-	if c.estimate = s.estimate(c.costs, c.yardstick); s.opts.Focus == "" && s.significant(c) {
-		return []Change{s.change(c)}
+	c.costs = each(s.views, func(v *view) amount { return amountOf(cost(v)) })
+	c.estimate = s.estimate(c.costs, c.yardstick)
+	if s.opts.Focus != "" || !s.significant(c) || s.perWork(c.costs).growth().Low <= 0 {
+		return nil
 	}
-	return nil
+	return []Change{s.change(c, &analysis.Function{Name: name, SystemName: name})}
 }
 
 // offset looks for cost that shrank beside a finding, as when a method is renamed or split, or the
