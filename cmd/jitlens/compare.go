@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -10,6 +11,8 @@ import (
 	"jitlens/analysis"
 	"jitlens/internal/regress"
 	"jitlens/internal/runs"
+	"jitlens/internal/source"
+	"jitlens/internal/webreport"
 )
 
 func init() { commands = append(commands, newCompareCommand) }
@@ -27,6 +30,7 @@ type compareRequest struct {
 func newCompareCommand() *cobra.Command {
 	var request compareRequest
 	var asJSON, asMarkdown bool
+	var page htmlFlags
 	cmd := &cobra.Command{
 		Use:     "compare --base GLOB --new GLOB",
 		Short:   "Say which method and line got slower, and whether the JIT is why",
@@ -54,6 +58,15 @@ func newCompareCommand() *cobra.Command {
 			default:
 				err = result.WriteText(out)
 			}
+			if err == nil && page.path != "" {
+				var inputs []string
+				for _, run := range slices.Concat(result.Base, result.New) {
+					inputs = append(inputs, run.Path)
+				}
+				err = page.write(inputs, result.New[0].Profile, func(w io.Writer, sources *source.Library) error {
+					return webreport.WriteComparison(w, result, sources)
+				})
+			}
 			if err == nil && result.Verdict == regress.Regression {
 				return regressionStatus
 			}
@@ -68,6 +81,7 @@ func newCompareCommand() *cobra.Command {
 	flags.Float64Var(&request.opts.MinImpact, "min-impact", regress.DefaultMinImpact, "the least growth that counts, in `percent` of the whole program")
 	flags.BoolVar(&asJSON, "json", false, "write JSON")
 	flags.BoolVar(&asMarkdown, "markdown", false, "write Markdown for a pull request")
+	page.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
 	request.filters.AutoFrom = true
 	addFilterFlags(cmd, &request.filters)

@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"jitlens/analysis"
 	"jitlens/internal/report"
+	"jitlens/internal/source"
+	"jitlens/internal/webreport"
 )
 
 func init() { commands = append(commands, newReportCommand) }
@@ -19,6 +22,7 @@ func newReportCommand() *cobra.Command {
 		opts    report.Options
 		top     int
 		asJSON  bool
+		page    htmlFlags
 	)
 	cmd := &cobra.Command{
 		Use:     "report REC",
@@ -34,6 +38,11 @@ func newReportCommand() *cobra.Command {
 			p, err := openProfile(args[0], filters)
 			if err != nil {
 				return err
+			}
+			if page.path != "" {
+				return page.write(args, p, func(w io.Writer, sources *source.Library) error {
+					return webreport.WriteReport(w, filepath.Base(args[0]), p, sources)
+				})
 			}
 			r, err := report.New(p, opts)
 			if err != nil {
@@ -54,6 +63,10 @@ func newReportCommand() *cobra.Command {
 	flags.BoolVar(&opts.ByTotal, "total", false, "sort by total cost rather than self cost")
 	flags.IntVar(&top, "top", 30, "show this many rows, or all for 0; JSON has all unless this is given")
 	flags.BoolVar(&asJSON, "json", false, "write JSON")
+	page.add(cmd)
+	for _, other := range []string{"lines", "app", "total", "top", "json"} {
+		cmd.MarkFlagsMutuallyExclusive("html", other)
+	}
 	addFilterFlags(cmd, &filters)
 	return cmd
 }

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"jitlens/analysis"
+	"jitlens/internal/printable"
+	"jitlens/internal/safefile"
+	"jitlens/internal/source"
+)
+
+// htmlFlags are the flags of the commands that can write a page.
+type htmlFlags struct {
+	path    string
+	sources []string
+}
+
+func (h *htmlFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&h.path, "html", "", "write a page that opens offline to this `file`")
+	cmd.Flags().StringArrayVar(&h.sources, "source", nil, "for --html, look for sources in this folder, source jar or src.zip (`path`; may be repeated)")
+}
+
+// write gives page the sources of the profile that it lists.
+func (h *htmlFlags) write(inputs []string, listed *analysis.Profile, page func(io.Writer, *source.Library) error) error {
+	if err := refuseOverwrite(h.path, inputs); err != nil {
+		return err
+	}
+	sources, err := source.Open(h.sources, source.Defaults(listed.Recording))
+	if err != nil {
+		return err
+	}
+	defer sources.Close()
+	if err := safefile.Write(h.path, func(w io.Writer) error { return page(w, sources) }); err != nil {
+		return err
+	}
+	fmt.Fprintln(os.Stderr, "Wrote", printable.Path(h.path))
+	return nil
+}

@@ -1,0 +1,252 @@
+package webreport
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"jitlens/analysis"
+	"jitlens/internal/browsertest"
+	"jitlens/internal/recordingtest"
+	"jitlens/internal/regress"
+	"jitlens/internal/runs"
+	"jitlens/internal/source"
+	"jitlens/internal/testenv"
+	"jitlens/recording"
+)
+
+// tab drives one page.
+type tab struct {
+	*testing.T
+	ctx context.Context
+}
+
+func (t tab) open(write func(io.Writer) error) {
+	t.Helper()
+	var page bytes.Buffer
+	if err := write(&page); err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "a page, #1.html")
+	if err := os.WriteFile(path, page.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := browsertest.Open(t.ctx, path); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (t tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	t.Helper()
+	if err := chromedp.Do(t.ctx, steps...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eval[T any](t tab, expression string) T {
+	t.Helper()
+	value, err := chromedp.Run(t.ctx, chromedp.Evaluate[T](expression))
+	if err != nil {
+		t.Fatalf("%s: %v", expression, err)
+	}
+	return value
+}
+
+// want checks the text of the first element that a selector finds, with its white space folded.
+func (t tab) want(selector, text string) {
+	t.Helper()
+	got := strings.Join(strings.Fields(eval[string](t, fmt.Sprintf("document.querySelector(%q).innerText", selector))), " ")
+	if !strings.Contains(got, text) {
+		t.Errorf("%s shows %q, want %q", selector, got, text)
+	}
+}
+
+func (t tab) click(selector string) { t.Helper(); t.do(chromedp.Click(chromedp.CSS(selector))) }
+
+// point returns the place that lies a fraction of the way across an element and some pixels down.
+func (t tab) point(selector string, across, down float64) (x, y float64) {
+	t.Helper()
+	box := eval[struct{ X, Y, Width float64 }](t, fmt.Sprintf("document.querySelector(%q).getBoundingClientRect().toJSON()", selector))
+	return box.X + across*box.Width, box.Y + down
+}
+
+const rowHeight = 18
+
+func (t tab) wantFrame(across float64, depth int, text string) {
+	t.Helper()
+	x, y := t.point("#flame canvas", across, rowHeight*(float64(depth)+0.5))
+	t.do(chromedp.MouseEvent("mouseMoved", x, y))
+	t.want("#status", text)
+}
+
+// frameColour returns the red, green, blue and alpha at the right end of a frame.
+func (t tab) frameColour(across float64, depth int) [4]int {
+	t.Helper()
+	return eval[[4]int](t, fmt.Sprintf(`(c => [...c.getContext("2d").getImageData(c.width * %v, %d, 1, 1).data])(document.querySelector("#flame canvas"))`, across, rowHeight*depth+1))
+}
+
+func (t tab) choose(thread string) {
+	t.Helper()
+	eval[bool](t, fmt.Sprintf(`(s => (s.selectedIndex = [...s.options].findIndex(o => o.text.startsWith(%q)), s.dispatchEvent(new Event("change"))))(document.querySelector("#threads"))`, thread))
+}
+
+func profile(t testing.TB, rec *recording.Recording) *analysis.Profile {
+	t.Helper()
+	p, err := analysis.New(rec, analysis.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func (t tab) openReport(title string, rec *recording.Recording, sources *source.Library) {
+	t.Helper()
+	t.open(func(w io.Writer) error { return WriteReport(w, title, profile(t, rec), sources) })
+}
+
+func shop() *recording.Recording {
+	return recordingtest.New().
+		Add(300, "main", "App.main:3 @interpreter > App.load:9 @c1").
+		Add(400, "pool-1-thread-1", "App.main:4 @interpreter > Cart.total:12 + Cart.tax:30").
+		Add(200, "pool-1-thread-2", "App.main:4 @interpreter > Cart.total:13 > Cart.total:14").
+		Add(100, "main", "App.main:5 @interpreter > App.load:9 @c1 > native memcpy").Recording
+}
+
+func TestPage(t *testing.T) {
+	testenv.Tool(t, "chromium")
+	ctx, closeBrowser := browsertest.Start(t.Context())
+	defer closeBrowser()
+	for name, test := range map[string]func(tab){
+		"flame graph": testFlameGraph, "filters": testFilters, "table": testTable, "listing": testListing,
+		"hostile names": testHostileNames, "comparison": testComparison,
+	} {
+		t.Run(name, func(t *testing.T) { test(tab{t, ctx}) })
+	}
+}
+
+func testFlameGraph(t tab) {
+	t.openReport("shop", shop(), nil)
+	t.wantFrame(0.3, 2, "Cart.total() — 600 samples · 60.0% · c2 600")
+	t.wantFrame(0.3, 3, "Cart.tax() — 400 samples · 40.0% · c2 400 · inlined 400")
+	c2, inlined, c1 := t.frameColour(0.35, 2), t.frameColour(0.35, 3), t.frameColour(0.95, 2)
+	if c2 == c1 || c2[3] != 255 || inlined[3] == 255 {
+		t.Errorf("C2 is %v, C1 is %v and inlined code is %v", c2, c1, inlined)
+	}
+
+	t.do(chromedp.MouseClickXY(t.point("#flame canvas", 0.8, 2.5*rowHeight)))
+	t.wantFrame(0.1, 3, "memcpy — 100 samples")
+	t.click("#unzoom")
+	t.click("#reverse")
+	t.wantFrame(0.1, 1, "Cart.tax() — 400 samples")
+	t.wantFrame(0.1, 2, "Cart.total() — 400 samples")
+
+	light := t.frameColour(0.95, 0)
+	dark := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}}}
+	if _, err := chromedp.Call(t.ctx, emulation.SetEmulatedMedia, dark); err != nil {
+		t.Fatal(err)
+	}
+	t.click("#reverse")
+	if got := t.frameColour(0.95, 0); got[0] >= light[0] {
+		t.Errorf("the root is %v in the dark and %v in the light", got, light)
+	}
+}
+
+func testFilters(t tab) {
+	t.openReport("shop", shop(), nil)
+	plain := t.frameColour(0.35, 2)
+	t.do(chromedp.SendKeys(chromedp.CSS("#search"), "cart.t(ot|ax)"))
+	t.want("#selected", "1,000 samples, of which 600 match (60.0%)")
+	if t.frameColour(0.35, 2) == plain || eval[int](t, `document.querySelectorAll("#methods tbody tr").length`) != 2 {
+		t.Error("the search does not show in the graph and the table")
+	}
+	t.choose("pool-N")
+	t.want("#selected", "600 samples")
+	t.choose("main")
+	t.want("#selected", "400 samples, of which 0 match")
+
+	t.openReport("shop", shop(), nil)
+	fromX, y := t.point("#samples-chart .u-over", 0.4, 20)
+	toX, _ := t.point("#samples-chart .u-over", 0.6, 20)
+	t.do(chromedp.DragAndDropXY(fromX, y, toX, y))
+	t.want("#span", "0.40 s to 0.60 s")
+	t.want("#methods tbody tr", "100.0%")
+	t.wantFrame(0.9, 3, "Cart.tax()")
+	t.click("#span")
+	t.want("#selected", "1,000 samples")
+}
+
+func testTable(t tab) {
+	t.openReport("shop", shop(), nil)
+	t.want("#methods tbody tr", "40.0% 400 40.0% 400 Cart.tax()")
+	t.want("#methods tbody tr:nth-child(3)", "20.0% 200 60.0% 600") // Recursion counts once.
+	t.click("#methods th:nth-child(3) button")
+	t.want("#methods tbody tr", "App.main()")
+	t.click("#methods th:nth-child(3) button")
+	t.want("#methods tbody tr", "memcpy")
+}
+
+func testListing(t tab) {
+	rec, err := recording.Open("../../recording/testdata/v1.jlr")
+	if err != nil {
+		t.Fatal(err)
+	}
+	sources, err := source.Open([]string{testenv.Repo("examples", "cart")}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sources.Close()
+	t.openReport("cart", rec, sources)
+	t.click("#methods tbody tr")
+	t.do(chromedp.WaitVisible(chromedp.CSS(".panes")))
+	t.want("#detail h2", "Cart.greatestCommonDivisor(long, long)")
+	t.want(".panes > div:nth-child(1)", "long rest = a % b;")
+	t.want(".panes > div:nth-child(2)", "lrem")
+	t.want(".panes > div:nth-child(3)", "idiv")
+	t.want(".compilations", "c2 (4)")
+}
+
+func testHostileNames(t tab) {
+	const hostile = `</script><img src=x onerror="window.hacked=1">`
+	b := recordingtest.New().Add(20, hostile, "App.main:3")
+	b.Methods[0].Name, b.Info.Notes, b.Processes[0].JVM.Name = hostile, []string{hostile}, hostile
+	t.openReport(hostile, b.Recording, nil)
+	for _, selector := range []string{"h1", "#facts", "#notes", "#threads", "#methods tbody"} {
+		t.want(selector, hostile)
+	}
+	t.wantFrame(0.5, 1, hostile)
+	t.click("#methods tbody tr")
+	t.do(chromedp.WaitVisible(chromedp.CSS(".panes")))
+	t.want("#detail", hostile)
+	if eval[bool](t, `document.images.length > 0 || "hacked" in window`) {
+		t.Error("a name became markup")
+	}
+}
+
+func testComparison(t tab) {
+	side := func(taxSamples int) (side []*runs.Run) {
+		for i := range 5 {
+			b := recordingtest.New().Add(600+i, "main", "App.main:3 > App.load:9").Add(300-i, "main", "App.main:4 > App.save:9").
+				Add(taxSamples+i, "main", "App.main:5 > Cart.tax:30")
+			side = append(side, &runs.Run{Path: fmt.Sprint(taxSamples, i), Profile: profile(t, b.Recording)})
+		}
+		return side
+	}
+	result, err := regress.Compare(side(100), side(300), regress.Options{Threshold: regress.DefaultThreshold, MinImpact: regress.DefaultMinImpact})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.open(func(w io.Writer) error { return WriteComparison(w, result, nil) })
+	t.want("#verdict.regression", "Cart.tax()")
+	t.want("#methods tbody tr", "+20.0% 10.2% 30.1%")
+	if slower, same := t.frameColour(0.99, 2), t.frameColour(0.4, 2); slower[0]-slower[2] < 50 || same[0] > same[2] {
+		t.Errorf("the slower frame is %v and an unchanged one is %v", slower, same)
+	}
+}

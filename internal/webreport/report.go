@@ -1,0 +1,114 @@
+package webreport
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"jitlens/analysis"
+	"jitlens/internal/regress"
+	"jitlens/internal/report"
+	"jitlens/internal/source"
+)
+
+// The timeline has up to mostBuckets, and fewer where they would hold only a few samples each.
+const (
+	mostBuckets      = 200
+	samplesPerBucket = 10
+)
+
+var errNoSamples = errors.New("there are no samples to show; record for longer, or at a higher rate with -F")
+
+// WriteReport writes the page of one profile, with text from sources, which may be nil.
+func WriteReport(w io.Writer, title string, p *analysis.Profile, sources *source.Library) error {
+	if p.Total.Count == 0 {
+		return errNoSamples
+	}
+	b := newBuilder()
+	if err := b.describe(p); err != nil {
+		return err
+	}
+	buckets := int32(min(mostBuckets, p.Total.Count/samplesPerBucket+1))
+	step := max(p.To-p.From, time.Millisecond)/time.Duration(buckets) + 1
+	b.Timeline = &timeline{p.From.Seconds(), step.Seconds(), buckets}
+	nodeOf := b.addStacks(p)
+	for s := range p.Timeline() {
+		bucket := int32(min(max((s.Time-p.From)/step, 0), time.Duration(buckets-1)))
+		b.addSample(rowKey{node: nodeOf[s.Stack], bucket: bucket}, p.Recording.Threads[s.Thread].Name, analysis.Cost{Count: 1, Weight: int64(s.Weight)})
+	}
+	return b.finish(w, title, p, sources)
+}
+
+func (b *builder) describe(p *analysis.Profile) error {
+	summary, err := report.New(p, report.Options{})
+	if err != nil {
+		return err
+	}
+	b.Notes = append(b.Notes, summary.Notes...)
+	b.Facts = append(describeJVMs(p), p.Recording.Info.Start.UTC().Format("2006-01-02 15:04 MST"), fmt.Sprintf("%s for %.1f s", summary.Event, summary.To-summary.From))
+	for _, part := range summary.Split {
+		b.Facts = append(b.Facts, fmt.Sprint(part.Name, " ", part.Share))
+	}
+	account := summary.Account
+	b.Facts = append(b.Facts, fmt.Sprint("lost ", account.Lost))
+	for _, part := range []report.Part{
+		{Name: "truncated", Share: account.Truncated}, {Name: "unresolved", Share: account.Unresolved},
+		{Name: "coarse", Share: account.Coarse}, {Name: "inferred", Share: account.Inferred},
+	} {
+		if part.Samples > 0 {
+			b.Facts = append(b.Facts, fmt.Sprint(part.Name, " ", part.Share))
+		}
+	}
+	return nil
+}
+
+func describeJVMs(p *analysis.Profile) (facts []string) {
+	for _, process := range p.Recording.Processes {
+		if jvm := process.JVM; jvm != nil {
+			facts = append(facts, fmt.Sprintf("%s %s (%s)", jvm.Name, jvm.Version, p.Recording.Info.Arch))
+		}
+	}
+	slices.Sort(facts)
+	return slices.Compact(facts)
+}
+
+// weightsPerPercent keeps a comparison's scaled weights whole numbers.
+const weightsPerPercent = 1e6
+
+// WriteComparison writes the differential page. Its listings are those of the new side's first run.
+func WriteComparison(w io.Writer, result *regress.Result, sources *source.Library) error {
+	var text strings.Builder
+	if err := result.WriteText(&text); err != nil {
+		return err
+	}
+	b, shown := newBuilder(), result.New[0].Application
+	b.physical, b.Verdict = result.Physical, &verdict{string(result.Verdict), strings.TrimSpace(text.String())}
+	b.Facts = append(describeJVMs(shown), fmt.Sprintf("%d base and %d new runs", len(result.Base), len(result.New)), "shares are of a base run's cost")
+	for side, runs := range [][]regress.Run{result.Base, result.New} {
+		for _, run := range runs {
+			p := run.Application
+			nodeOf, scale := b.addStacks(p), run.Scale*weightsPerPercent/float64(len(runs))
+			for _, s := range p.Samples {
+				cost := analysis.Cost{Count: s.Count, Weight: int64(math.Round(float64(s.Weight) * scale))}
+				b.addSample(rowKey{node: nodeOf[s.Stack], base: side == 0}, p.Recording.Threads[s.Thread].Name, cost)
+			}
+		}
+	}
+	if len(b.rows) == 0 {
+		return errNoSamples
+	}
+	return b.finish(w, "comparison", shown, sources)
+}
+
+func (b *builder) finish(w io.Writer, title string, listed *analysis.Profile, sources *source.Library) error {
+	b.addCompilations(listed)
+	listings, err := packListings(listed, sources, b.functions)
+	if err != nil {
+		return err
+	}
+	return writePage(w, title, &b.pageData, listings)
+}
