@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define SMALLEST_PAGE 4096u
+#define SHORT_STACK (32u << 10)
 #define LARGEST_STACK (64u << 20)
 
 // Profilers use SIGPROF and its neighbours. The C library, the JDK and emulators use the ends of
@@ -47,20 +48,22 @@ static bool is_readable(uintptr_t address) {
 // Pages that are readable all the way up to the thread's descriptor have no guard page between
 // them, so they are the thread's own stack, which nobody can unmap while it runs.
 static bool is_own_stack(uintptr_t sp, uintptr_t top) {
-    if (top - sp > LARGEST_STACK) return false;
-    for (uintptr_t page = sp & ~(uintptr_t)(SMALLEST_PAGE - 1); page < top; page += SMALLEST_PAGE)
+    for (uintptr_t page = sp & ~(uintptr_t)(SMALLEST_PAGE - 1); top - page >= SMALLEST_PAGE; page += SMALLEST_PAGE)
         if (!is_readable(page)) return false;
     return true;
 }
 
+// A short stack is checked and copied faster than the kernel pins its pages. A long or foreign one
+// goes through the kernel, unless that is an emulator or a sandbox without the call.
 static uint32_t copy_stack(uint8_t *to, size_t size, uintptr_t sp) {
     // glibc and musl keep a thread's descriptor at the top of its stack.
-    uintptr_t top = (uintptr_t)pthread_self();
-    if (top - sp < size) size = top - sp;
-    long copied = copy_through_kernel(to, sp, size);
-    if (copied > 0) return (uint32_t)copied;
-    // Emulators and some sandboxes lack that call.
-    if (!is_own_stack(sp, top)) return 0;
+    uintptr_t top = (uintptr_t)pthread_self(), depth = top - sp;
+    if (depth < size) size = depth;
+    if (depth > SHORT_STACK || !is_own_stack(sp, top)) {
+        long copied = copy_through_kernel(to, sp, size);
+        if (copied > 0) return (uint32_t)copied;
+        if (depth > LARGEST_STACK || !is_own_stack(sp, top)) return 0;
+    }
     memcpy(to, (const void *)sp, size);
     return (uint32_t)size;
 }

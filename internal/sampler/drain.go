@@ -11,25 +11,69 @@ import (
 // smallRingFrequency is the highest rate at which the smallest ring survives a scheduler's time slice.
 const smallRingFrequency = 199
 
-// drainInterval is how often the rings are emptied, unless a perf ring asks for it sooner. Waking
-// up costs more than handling a sample, so each waking should find many.
-func drainInterval(frequency int) time.Duration {
-	return min(max(16*time.Duration(period(frequency)), 20*time.Millisecond), 200*time.Millisecond)
+// pace decides when the rings are emptied. Waking up costs jitlens more than a sample does, and a
+// ring that does the waking costs the sampled thread a second interrupt.
+type pace struct {
+	period time.Duration
+	// steady is set when no CPU can take samples faster than one in a period.
+	steady bool
+}
+
+const (
+	shortestDrain = 15 * time.Millisecond
+	longestDrain  = 200 * time.Millisecond
+)
+
+// quarter returns how long a busy CPU takes to fill a quarter of a ring.
+func (p pace) quarter(ringSize int) time.Duration { return time.Duration(ringSize>>16/4) * p.period }
+
+// watermark returns after how many bytes a ring wakes jitlens. Where the clock is enough, that is as late as can be.
+func (p pace) watermark(ringSize int) int {
+	if p.steady && p.quarter(ringSize) >= shortestDrain {
+		return ringSize
+	}
+	return ringSize / 4
+}
+
+func (p pace) interval(perf *perfEngine) time.Duration {
+	ringSize := largestRing // The timer engine's ring holds as many samples for each CPU.
+	if perf != nil {
+		ringSize = perf.ringSize()
+	}
+	return min(max(p.quarter(ringSize), shortestDrain), longestDrain)
+}
+
+// The states of a Sampler.
+const (
+	resting = iota
+	sampling
+	closing
+)
+
+func (s *Sampler) running() bool { return s.state.Load() == sampling }
+
+func (s *Sampler) setState(state int32) {
+	s.state.Store(state)
+	_, _ = unix.Write(s.wake, []byte{1, 7: 0})
 }
 
 // drainLoop empties the small rings into a large batch, so that they do not overflow while the
 // taker reads a library's symbols.
 func (s *Sampler) drainLoop(interval time.Duration) {
 	defer close(s.stopped)
-	watched := []unix.PollFd{{Fd: int32(s.stop), Events: unix.POLLIN}}
+	watched := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
 	if s.perf != nil {
 		for _, ring := range s.perf.rings {
 			watched = append(watched, unix.PollFd{Fd: int32(ring.fd), Events: unix.POLLIN})
 		}
 	}
-	for {
-		if _, err := unix.Poll(watched, int(interval.Milliseconds())); err == nil && watched[0].Revents != 0 {
-			return
+	for s.state.Load() != closing {
+		timeout := -1
+		if s.running() {
+			timeout = int(interval.Milliseconds())
+		}
+		if _, err := unix.Poll(watched, timeout); err == nil && watched[0].Revents != 0 {
+			_, _ = unix.Read(s.wake, make([]byte, 8))
 		}
 		s.mu.Lock()
 		s.drain()

@@ -16,12 +16,12 @@ type Limits struct {
 
 // PerfLimits tries the perf engine out.
 func PerfLimits() (Limits, error) {
-	e, err := newPerfEngine(CPU)
+	e, err := newPerfEngine(CPU, pace{})
 	if err != nil {
 		return Limits{}, err
 	}
 	defer e.close()
-	limits := Limits{SeesKernel: e.seesKernel(), RingSize: len(e.rings[0].data), SmallRings: e.smallRings(), Threads: filesForEvents() / len(e.rings)}
+	limits := Limits{SeesKernel: e.seesKernel(), RingSize: e.ringSize(), SmallRings: e.ringSize() == smallestRing, Threads: filesForEvents() / len(e.rings)}
 	for _, event := range namedEvents {
 		if _, err := negotiate(event, e.rings[0].cpu); err == nil {
 			limits.Events = append(limits.Events, event.Name)

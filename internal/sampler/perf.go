@@ -33,8 +33,8 @@ type perfEngine struct {
 	scratch [1 << 16]byte
 }
 
-func newPerfEngine(event Event) (*perfEngine, error) {
-	rings, err := openRings()
+func newPerfEngine(event Event, pace pace) (*perfEngine, error) {
+	rings, err := openRings(pace)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func negotiate(event Event, cpu int) (unix.PerfEventAttr, error) {
 
 func (e *perfEngine) seesKernel() bool { return e.attr.Bits&userOnly == 0 }
 
-func (e *perfEngine) smallRings() bool { return len(e.rings[0].data) == smallestRing }
+func (e *perfEngine) ringSize() int { return len(e.rings[0].data) }
 
 // attrAt returns the event's description for a sampling rate.
 func (e *perfEngine) attrAt(frequency int) unix.PerfEventAttr {

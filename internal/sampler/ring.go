@@ -34,7 +34,7 @@ type ring struct {
 }
 
 // openRings maps the largest rings that the user's allowance of locked memory holds.
-func openRings() ([]*ring, error) {
+func openRings(pace pace) ([]*ring, error) {
 	cpus, err := onlineCPUs()
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func openRings() ([]*ring, error) {
 		size /= 2
 	}
 	for ; ; size /= 2 {
-		rings, err := openRingsOfSize(cpus, size)
+		rings, err := openRingsOfSize(cpus, size, pace.watermark(size))
 		if !errors.Is(err, errLockedMemory) || size == smallestRing {
 			return rings, err
 		}
@@ -53,10 +53,10 @@ func openRings() ([]*ring, error) {
 
 var errLockedMemory = errors.New("the allowance of locked memory is used up, perhaps by another profiler; raise it with ulimit -l")
 
-func openRingsOfSize(cpus []int, size int) ([]*ring, error) {
+func openRingsOfSize(cpus []int, size, watermark int) ([]*ring, error) {
 	var rings []*ring
 	for _, cpu := range cpus {
-		r, err := openRing(cpu, size)
+		r, err := openRing(cpu, size, watermark)
 		if err != nil {
 			closeRings(rings)
 			return nil, err
@@ -66,14 +66,13 @@ func openRingsOfSize(cpus []int, size int) ([]*ring, error) {
 	return rings, nil
 }
 
-func openRing(cpu, size int) (*ring, error) {
+func openRing(cpu, size, watermark int) (*ring, error) {
 	attr := unix.PerfEventAttr{
 		Type:    unix.PERF_TYPE_SOFTWARE,
 		Config:  unix.PERF_COUNT_SW_DUMMY,
 		Bits:    unix.PerfBitDisabled | userOnly | unix.PerfBitWatermark | unix.PerfBitUseClockID,
 		Clockid: unix.CLOCK_MONOTONIC,
-		// Waking jitlens costs the sampled thread an interrupt, so it is not done for each sample.
-		Wakeup: uint32(size / 4),
+		Wakeup:  uint32(watermark),
 	}
 	fd, err := openEvent(&attr, os.Getpid(), cpu)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -73,7 +74,6 @@ type Sampler struct {
 	control  sync.Mutex
 	governor governor
 	files    int
-	running  bool
 
 	// mu is held to drain the rings, and guards these. Changing targets takes both locks.
 	mu             sync.Mutex
@@ -81,8 +81,9 @@ type Sampler struct {
 	filling, taken *Batch
 
 	ready chan struct{}
-	// stop is an eventfd that ends the drain loop, which then closes stopped.
-	stop    int
+	// wake is an eventfd that makes the drain loop look at its state. When that is closing, it closes stopped.
+	wake    int
+	state   atomic.Int32
 	stopped chan struct{}
 }
 
@@ -109,25 +110,26 @@ func New(options Options) (*Sampler, error) {
 		options: options, files: filesForEvents(), targets: map[int32]*target{}, filling: &Batch{}, taken: &Batch{},
 		ready: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
+	pace := pace{time.Duration(period(options.Frequency)), options.Event == CPU}
 	if options.Engine != Timer {
-		if s.perf, s.perfErr = newPerfEngine(options.Event); s.perfErr != nil && !s.mayUseTimers() {
+		if s.perf, s.perfErr = newPerfEngine(options.Event, pace); s.perfErr != nil && !s.mayUseTimers() {
 			return nil, s.perfErr
 		}
 	}
 	frequency := options.Frequency
-	if options.Adaptive && s.perf != nil && s.perf.smallRings() && frequency > smallRingFrequency {
+	if options.Adaptive && s.perf != nil && s.perf.ringSize() == smallestRing && frequency > smallRingFrequency {
 		frequency = smallRingFrequency
 		options.Note(fmt.Sprintf("Sampling at %d Hz, because locked memory allows only small rings; ulimit -l raises it.", frequency))
 	}
 	s.governor = governor{wanted: frequency, frequency: frequency}
 	var err error
-	if s.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
+	if s.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err != nil {
 		if s.perf != nil {
 			s.perf.close()
 		}
 		return nil, err
 	}
-	go s.drainLoop(drainInterval(frequency))
+	go s.drainLoop(pace.interval(s.perf))
 	return s, nil
 }
 
@@ -215,7 +217,7 @@ func (s *Sampler) startEvents(t *target) error {
 	s.mu.Lock()
 	t.events = events
 	s.mu.Unlock()
-	if s.running {
+	if s.running() {
 		events.enable(true)
 	}
 	return nil
@@ -259,10 +261,10 @@ func (s *Sampler) Remove(pid int32) {
 func (s *Sampler) SetRunning(running bool) {
 	s.control.Lock()
 	defer s.control.Unlock()
-	if s.running == running {
+	if s.running() == running || s.state.Load() == closing {
 		return
 	}
-	s.running = running
+	s.setState(map[bool]int32{true: sampling, false: resting}[running])
 	for _, t := range s.targets {
 		if t.timers != nil {
 			t.timers.setPeriod(s.timerPeriod())
@@ -273,7 +275,7 @@ func (s *Sampler) SetRunning(running bool) {
 }
 
 func (s *Sampler) timerPeriod() uint64 {
-	if !s.running {
+	if !s.running() {
 		return 0
 	}
 	return period(s.governor.frequency)
@@ -318,9 +320,11 @@ func (s *Sampler) retune() {
 
 // Close releases the rings. Every JVM must have been removed, and none added later.
 func (s *Sampler) Close() {
-	_, _ = unix.Write(s.stop, []byte{1, 7: 0})
+	s.control.Lock()
+	s.setState(closing)
+	s.control.Unlock()
 	<-s.stopped
-	unix.Close(s.stop)
+	unix.Close(s.wake)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.perf != nil {
