@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"jitlens/internal/perfdata"
@@ -34,8 +35,8 @@ func describeEvents(attrs []*perfdata.Attr, firstPeriods map[*perfdata.Attr]uint
 		if !sampled {
 			continue
 		}
-		name := samplingTerms.ReplaceAllString(attr.Name, "")
-		e := recording.Event{Name: hybridEvent.ReplaceAllString(name, "$1"), Unit: "count", Period: cmp.Or(first, 1)}
+		name := hybridEvent.ReplaceAllString(samplingTerms.ReplaceAllString(attr.Name, ":"), "$1:")
+		e := recording.Event{Name: strings.TrimSuffix(name, ":"), Unit: "count", Period: cmp.Or(first, 1)}
 		if attr.CountsTime() {
 			e.Unit = "nanoseconds"
 			if attr.Frequency && attr.Period > 0 {

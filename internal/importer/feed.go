@@ -34,12 +34,14 @@ type codeFeed struct {
 	// ambiguous is non-nil when the source's times are of no use. All other code is then there for the whole run.
 	ambiguous map[span]bool
 
-	next func() (entry, error, bool)
+	pull func() (entry, error, bool)
 	stop func()
-	// now is the time of the samples, and read that of the last entry.
-	now, read symbolize.Timestamp
-	applied   int
-	flawed    bool
+	// next is the first entry that has not been applied.
+	next          entry
+	ended, flawed bool
+	applied       int
+	// now is the time of the samples.
+	now symbolize.Timestamp
 	// due holds what has been read ahead, and enters the recording when the samples reach it.
 	due []dueEntry
 }
@@ -57,7 +59,7 @@ func (im *importer) openCode(p *process) *codeFeed {
 	}
 	s, missed := p.plan.findSource()
 	if missed != nil {
-		im.notes.add("Warning: %v. If the files of pid %d were moved, give them with --capture.", missed, p.PID)
+		im.notes.add("pid %d: %v. If its files were moved, give them with --capture.", p.PID, missed)
 	}
 	if s == nil {
 		return nil
@@ -80,7 +82,8 @@ func (im *importer) openCode(p *process) *codeFeed {
 	case len(f.ambiguous) > 0:
 		im.notes.add("perf's clock cannot be matched with that of %s, so code at reused addresses is [unknown]. Record with -k mono.", s.path)
 	}
-	f.next, f.stop = iter.Pull2(s.entries())
+	f.pull, f.stop = iter.Pull2(s.entries())
+	f.fetch()
 	return f
 }
 
@@ -96,39 +99,48 @@ func (f *codeFeed) advance(at symbolize.Timestamp) {
 
 // lookFurther reads on for code that a sample lacks, and reports whether it may now be there.
 func (f *codeFeed) lookFurther(at symbolize.Timestamp) bool {
-	if f == nil || f.read > at+longestDelay {
+	if f == nil || f.ended || f.next.time > at+longestDelay {
 		return false
 	}
-	f.readUntil(f.read + lookahead)
+	f.readUntil(min(f.next.time+lookahead, at+longestDelay))
 	return true
 }
 
 func (f *codeFeed) readUntil(limit symbolize.Timestamp) {
-	for f.read <= limit && f.read != symbolize.Forever {
-		e, err, ok := f.next()
+	for !f.ended && f.next.time <= limit {
+		f.apply(f.next)
+		f.fetch()
+	}
+}
+
+// fetch finds the next entry that is of use, and puts it on perf's clock.
+func (f *codeFeed) fetch() {
+	for {
+		e, err, ok := f.pull()
 		switch {
 		case !ok:
-			f.read = symbolize.Forever
-		case err == nil:
-			f.apply(e)
-		case !f.flawed:
+			f.next, f.ended = entry{}, true
+			return
+		case err != nil:
+			if !f.flawed {
+				f.notes.add("%s: %v. Everything else in it was used.", f.source.path, err)
+			}
 			f.flawed = true
-			f.notes.add("Warning: %s: %v. Everything else in it was used.", f.source.path, err)
+		case f.ambiguous == nil:
+			f.next, f.next.time = e, f.clock.perfTime(e.time)
+			return
+		default:
+			_, isUnload := e.record.(*capture.Unload)
+			if sp, _ := e.span(); !isUnload && !f.ambiguous[sp] {
+				f.next, f.next.time = e, 0
+				return
+			}
 		}
 	}
 }
 
 func (f *codeFeed) apply(e entry) {
-	at := min(f.clock.perfTime(e.time), symbolize.Forever-1)
-	if f.ambiguous != nil {
-		_, isUnload := e.record.(*capture.Unload)
-		if sp, _ := e.span(); isUnload || f.ambiguous[sp] {
-			return
-		}
-		at = 0
-	}
-	f.read = max(f.read, at)
-
+	at := e.time
 	if e.move != nil {
 		e.foreign = moved(f.codes, e.move, at)
 	}
@@ -142,9 +154,7 @@ func (f *codeFeed) apply(e entry) {
 	if due.code != nil || due.thread != nil {
 		f.due = append(f.due, due)
 	}
-	if f.applied++; f.applied%forgetEvery == 0 {
-		f.forget()
-	}
+	f.forget(min(f.now, at))
 }
 
 // applyRecord returns the code that a record adds, or the thread that it names.
@@ -160,12 +170,10 @@ func (f *codeFeed) applyRecord(record capture.Record, at symbolize.Timestamp) (*
 		return nil, nil
 	case *capture.Gap:
 		if r.Time = at; at > f.start {
-			f.notes.add("The capture of pid %d reached its size cap, so early samples in code that was since unloaded are [unknown].", f.process.PID)
+			f.warn(capture.Warnings(nil, r, nil))
 		}
 	case *capture.End:
-		if r.Reason != "" {
-			f.notes.add("Warning: the probe in pid %d stopped early, and later code is not named: %s.", f.process.PID, r.Reason)
-		}
+		f.warn(capture.Warnings(nil, nil, r))
 	case *capture.Thread:
 		// In a container, the JVM's thread ids are not perf's.
 		if f.source.pid == f.process.PID {
@@ -173,6 +181,12 @@ func (f *codeFeed) applyRecord(record capture.Record, at symbolize.Timestamp) (*
 		}
 	}
 	return f.codes.Apply(record), nil
+}
+
+func (f *codeFeed) warn(warnings []string) {
+	for _, warning := range warnings {
+		f.notes.add("pid %d: %s", f.process.PID, warning)
+	}
 }
 
 // settle enters what is due. Code that died before the recording began is no part of its history.
@@ -187,17 +201,19 @@ func (f *codeFeed) settle() {
 	}
 }
 
-func (f *codeFeed) forget() {
-	if f.read < f.start {
+// forget lets go of the code that no sample from a time on can hit.
+func (f *codeFeed) forget(from symbolize.Timestamp) {
+	before := from - min(from, lookahead) // The margin is for samples that come slightly out of order.
+	f.codes.Forget(before)
+	if f.applied++; f.applied%forgetEvery != 0 {
+		return
+	}
+	if from < f.start {
 		f.due = slices.DeleteFunc(f.due, func(due dueEntry) bool { return due.code != nil && due.code.Until < f.start })
 	} else {
 		f.settle()
+		f.builder.Forget(before)
 	}
-	// The margin is for samples that come slightly out of order.
-	before := min(f.now, f.read)
-	before -= min(before, lookahead)
-	f.codes.Forget(before)
-	f.builder.Forget(before)
 }
 
 // release frees the code of a process that has ended, and keeps what describes its JVM.

@@ -13,13 +13,19 @@ import (
 )
 
 // assignGiven gives each process the best of the sources that the user named.
-func assignGiven(paths []string, plans []*plan) error {
+func assignGiven(paths []string, survey *survey) error {
 	var all []*source
 	for _, name := range paths {
 		sources, err := sourcesAt(name)
 		if err != nil {
 			return fmt.Errorf("--capture: %w", err)
 		}
+		for _, s := range sources {
+			if survey.lastLives != nil && s.pid != 0 {
+				survey.plan(survey.lastLives.current(s.pid))
+			}
+		}
+		plans := survey.plans()
 		fits := func(p *plan) bool { return slices.ContainsFunc(sources, func(s *source) bool { return p.fit(s) > 0 }) }
 		if len(plans) == 1 && len(sources) == 1 && sources[0].pid == 0 {
 			sources[0].pid = plans[0].pid // A renamed perf map can only be this process's.
@@ -30,7 +36,7 @@ func assignGiven(paths []string, plans []*plan) error {
 		}
 		all = append(all, sources...)
 	}
-	for _, p := range plans {
+	for _, p := range survey.byLife {
 		for _, s := range all {
 			if fit := p.fit(s); fit > 0 && (p.given == nil || cmp.Or(cmp.Compare(fit, p.fit(p.given)), cmp.Compare(s.kind, p.given.kind)) > 0) {
 				p.given = s

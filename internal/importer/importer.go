@@ -39,7 +39,7 @@ func Import(path string, options Options) (*recording.Recording, error) {
 	if im.survey, err = takeSurvey(file); err != nil {
 		return nil, fmt.Errorf("read %s: %w", path, err)
 	}
-	if err := assignGiven(options.Captures, im.survey.plans()); err != nil {
+	if err := assignGiven(options.Captures, im.survey); err != nil {
 		return nil, err
 	}
 	rec, err := im.run()
@@ -75,7 +75,7 @@ func (im *importer) run() (*recording.Recording, error) {
 	info.Events, im.events = describeEvents(im.file.Attrs, im.survey.firstPeriods)
 	for record, err := range im.file.Records() {
 		if errors.Is(err, perfdata.ErrIncomplete) {
-			im.notes.add("Warning: %v. The profile has every whole record before that point.", err)
+			im.notes.add("The profile has every whole record of perf's, but %v.", err)
 		} else if err != nil {
 			return nil, err
 		} else {

@@ -127,7 +127,7 @@ func (im *importer) mapping(r *perfdata.Record) {
 		return
 	}
 	p, path := im.process(r.PID), string(m.Path)
-	if isAnonymous(m.Path) || isInjected(path) && p.plan.hasOwnDump() {
+	if isAnonymous(m.Path) || isInjected(path) {
 		path = "//anon"
 	}
 	p.space.Map(r.Time, native.Mapping{

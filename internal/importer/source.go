@@ -168,8 +168,6 @@ func (p *plan) containerRoot() string {
 	return ""
 }
 
-func (p *plan) hasOwnDump() bool { return p != nil && (p.given != nil || len(p.markers) > 0) }
-
 // findSource returns the best source of a process, or nil, and why a better one could not be had.
 func (p *plan) findSource() (found *source, missed error) {
 	if p.given != nil {

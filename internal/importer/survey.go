@@ -9,7 +9,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strings"
 
 	"jitlens/internal/perfdata"
 )
@@ -23,6 +22,8 @@ type survey struct {
 	byLife       map[life]*plan
 	// lives counts along with the second pass.
 	lives lifeCounter
+	// lastLives is set if the file is incomplete. It may then lack a process's traces, but have its samples.
+	lastLives lifeCounter
 }
 
 // life is one program that ran under a pid.
@@ -51,8 +52,9 @@ type plan struct {
 }
 
 var (
-	markerName = regexp.MustCompile(`^jit-(\d+)\.dump$`)
-	folderName = regexp.MustCompile(`^jitlens-\d+-`)
+	markerName   = regexp.MustCompile(`^jit-(\d+)\.dump$`)
+	injectedName = regexp.MustCompile(`^jitted-(\d+)-\d+\.so$`)
+	folderName   = regexp.MustCompile(`^jitlens-\d+-`)
 )
 
 func takeSurvey(file *perfdata.File) (*survey, error) {
@@ -61,6 +63,7 @@ func takeSurvey(file *perfdata.File) (*survey, error) {
 	var flaw error
 	for r, err := range file.Outline() {
 		if flaw = err; err != nil {
+			s.lastLives = lives
 			break
 		}
 		s.start = cmp.Or(s.start, r.Time)
@@ -93,12 +96,19 @@ func (s *survey) noteMapping(owner life, r *perfdata.Record) {
 	case isAnonymous(m.Path):
 		s.plan(owner)
 	case bytes.HasSuffix(m.Path, []byte(".dump")) && markerName.MatchString(path.Base(string(m.Path))):
-		if p := s.plan(owner); !slices.Contains(p.markers, string(m.Path)) {
-			p.markers = append(p.markers, string(m.Path))
-		}
+		s.plan(owner).addMarker(string(m.Path))
+	case isInjected(string(m.Path)): // perf inject drops the marker, but puts its files beside the jitdump.
+		folder, name := path.Split(string(m.Path))
+		s.plan(owner).addMarker(folder + injectedName.ReplaceAllString(name, "jit-$1.dump"))
 	case isClockMark(m.Path) && r.Time != 0:
 		p := s.plan(owner)
 		p.marks = append(p.marks, perfMark{markKey{m.Start, m.Length}, r.Time})
+	}
+}
+
+func (p *plan) addMarker(marker string) {
+	if !slices.Contains(p.markers, marker) {
+		p.markers = append(p.markers, marker)
 	}
 }
 
@@ -130,4 +140,4 @@ func isClockMark(name []byte) bool {
 func isOurs(marker string) bool { return folderName.MatchString(path.Base(path.Dir(marker))) }
 
 // isInjected reports whether a mapping is one that perf inject --jit made up.
-func isInjected(name string) bool { return strings.HasPrefix(path.Base(name), "jitted-") }
+func isInjected(name string) bool { return injectedName.MatchString(path.Base(name)) }

@@ -24,7 +24,8 @@ func (u *Unwinder) Chain(frames []symbolize.Frame, at symbolize.Timestamp, pcs [
 		case s.role == hotspot.CallStub && i > 0:
 			firstCall, inJava = len(frames), false
 		case s.kind == inMethod || s.kind == inInterpreter:
-			firstCall, inJava = -1, true
+			// Another producer may not tell where its code is entered.
+			firstCall, inJava = -1, u.codeMap.Process() != nil
 		}
 		frames = append(frames, s.frame)
 		if !u.keepsFramePointer(s) {
