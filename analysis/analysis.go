@@ -89,7 +89,7 @@ func New(rec *recording.Recording, opts Options) (*Profile, error) {
 // Select returns the profile of those samples that keep accepts. It shares p's functions and caches.
 func (p *Profile) Select(keep func(Sample) bool) *Profile {
 	selected := *p
-	selected.Samples, selected.OtherEvents, selected.Total = nil, nil, Cost{}
+	selected.Samples, selected.OtherEvents, selected.Total = make([]Sample, 0, len(p.Samples)), nil, Cost{}
 	for _, s := range p.Samples {
 		if keep(s) {
 			selected.Samples = append(selected.Samples, s)

@@ -43,6 +43,7 @@ func (p *Profile) filter(f Filter) error {
 	if err := p.chooseEvent(f.Event, samples); err != nil {
 		return err
 	}
+	p.Samples = make([]Sample, 0, len(samples))
 	for _, s := range samples {
 		if s.Event == p.event {
 			p.Samples = append(p.Samples, s)

@@ -74,8 +74,8 @@ type namer struct {
 	functions map[functionKey]*Function
 	methods   []*Function
 	classes   []string
-	// namesakes lists the methods by class and name, to find overloads that would look alike.
-	namesakes map[memberKey][]int32
+	// members lists the methods by class, to find overloads that would look alike.
+	members []*[]int32
 }
 
 type functionKey struct {
@@ -88,7 +88,7 @@ func newNamer(rec *recording.Recording, sources *sourceMaps) *namer {
 		rec:       rec,
 		sources:   sources,
 		lambdas:   lambdaNamer{rec: rec},
-		functions: map[functionKey]*Function{},
+		functions: make(map[functionKey]*Function, len(rec.Symbols)+len(rec.Methods)/2),
 		methods:   make([]*Function, len(rec.Methods)),
 		classes:   make([]string, len(rec.Classes)),
 	}
@@ -157,10 +157,11 @@ func (n *namer) class(index int32) string {
 
 func (n *namer) javaMethod(method *recording.Method) *Function {
 	class := n.class(method.Class)
-	f, isNew := n.intern(class+"."+method.Name+stable(method.Descriptor), KindMethod)
+	descriptor := stable(method.Descriptor)
+	f, isNew := n.intern(class+"."+method.Name+descriptor, KindMethod)
 	if isNew {
 		f.Class, f.Member = classfile.JavaName(class), method.Name
-		f.Name = f.Class + "." + f.Member + n.parameters(method)
+		f.Name = f.Class + "." + f.Member + n.parameters(method, descriptor)
 	}
 	// A method read from a live JVM's memory may lack what another version of it has.
 	if f.File == "" {
@@ -190,17 +191,16 @@ const accBridge = 0x0040
 
 // parameters returns a method's parameter list with simple type names, or with whole ones where
 // another method would look the same.
-func (n *namer) parameters(method *recording.Method) string {
-	descriptor := stable(method.Descriptor)
+func (n *namer) parameters(method *recording.Method, descriptor string) string {
 	signature, err := classfile.ParseSignature(descriptor)
 	if err != nil {
 		return descriptor
 	}
 	simple := signature.String()
 	list, suffix := simple, ""
-	for _, index := range n.overloads(method) {
+	for _, index := range n.classMethods(method.Class) {
 		other := &n.rec.Methods[index]
-		if other.Descriptor == method.Descriptor {
+		if other.Name != method.Name || other.Descriptor == method.Descriptor {
 			continue
 		}
 		overload, err := classfile.ParseSignature(stable(other.Descriptor))
@@ -215,21 +215,26 @@ func (n *namer) parameters(method *recording.Method) string {
 	return list + suffix
 }
 
-// overloads returns the methods that share a method's name and class name.
-func (n *namer) overloads(method *recording.Method) []int32 {
-	if n.namesakes == nil {
-		n.namesakes = make(map[memberKey][]int32, len(n.rec.Methods))
+// classMethods returns the methods of all the classes that share a class's name.
+func (n *namer) classMethods(class int32) []int32 {
+	if n.members == nil {
+		n.members = make([]*[]int32, len(n.rec.Classes))
+		byName := make(map[string]*[]int32, len(n.rec.Classes))
+		for i := range n.rec.Classes {
+			name := n.rec.Classes[i].Name
+			if n.members[i] = byName[name]; n.members[i] == nil {
+				n.members[i] = new([]int32)
+				byName[name] = n.members[i]
+			}
+		}
 		for i := range n.rec.Methods {
-			if m := &n.rec.Methods[i]; m.Class != recording.None {
-				key := memberKey{n.rec.Classes[m.Class].Name, m.Name}
-				n.namesakes[key] = append(n.namesakes[key], int32(i))
+			if owner := n.rec.Methods[i].Class; owner != recording.None {
+				*n.members[owner] = append(*n.members[owner], int32(i))
 			}
 		}
 	}
-	return n.namesakes[memberKey{n.rec.Classes[method.Class].Name, method.Name}]
+	return *n.members[class]
 }
-
-type memberKey struct{ class, name string }
 
 func qualified(signature classfile.Signature) string {
 	names := make([]string, len(signature.Params))

@@ -70,8 +70,10 @@ const (
 	PrecisionCoarse
 	// PrecisionInferred corrects the JVM's answer from the sampled instruction.
 	PrecisionInferred
+	// Precisions is the number of precisions.
+	Precisions = iota
 )
 
 func (p Precision) String() string {
-	return [...]string{"unknown", "recorded", "coarse", "inferred"}[p]
+	return [Precisions]string{"unknown", "recorded", "coarse", "inferred"}[p]
 }

@@ -42,10 +42,20 @@ func Tally[K comparable](p *Profile, key func(Position) (K, bool)) []Entry[K] {
 			current = current[:len(current)-1]
 		}
 	})
-	slices.SortStableFunc(entries, func(a, b Entry[K]) int {
-		return cmp.Or(cmp.Compare(b.Self.Weight, a.Self.Weight), cmp.Compare(b.Total.Weight, a.Total.Weight))
+	// Sorting numbers is several times as fast as a stable sort of whole entries.
+	order := depths
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(i, j int32) int {
+		a, b := &entries[i], &entries[j]
+		return cmp.Or(cmp.Compare(b.Self.Weight, a.Self.Weight), cmp.Compare(b.Total.Weight, a.Total.Weight), cmp.Compare(i, j))
 	})
-	return entries
+	sorted := make([]Entry[K], len(entries))
+	for i, number := range order {
+		sorted[i] = entries[number]
+	}
+	return sorted
 }
 
 // Functions returns the cost of each function, wherever it was inlined, highest self cost first.

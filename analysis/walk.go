@@ -38,26 +38,23 @@ func (p *Profile) Walk(enter, leave func(Node)) {
 		byStack[e.end] = s
 		e.end++
 	}
-	node := func(i int32) Node {
+	type visit struct {
+		Node
+		sibling int32
+	}
+	var path []visit
+	for i := tree[0].child; i != 0; {
 		e := &tree[i]
 		n := Node{Stack: i - 1, Frame: stacks[i-1].Frame, Samples: byStack[e.start:e.end], Total: e.total}
 		for _, s := range n.Samples {
 			n.Self.Add(s.Cost)
 		}
-		return n
-	}
-	for i := tree[0].child; i != 0; {
-		enter(node(i))
-		if tree[i].child != 0 {
-			i = tree[i].child
-			continue
-		}
-		for ; i != 0; i = stacks[i-1].Caller + 1 {
-			leave(node(i))
-			if tree[i].sibling != 0 {
-				i = tree[i].sibling
-				break
-			}
+		enter(n)
+		path = append(path, visit{n, e.sibling})
+		for i = e.child; i == 0 && len(path) > 0; path = path[:len(path)-1] {
+			last := &path[len(path)-1]
+			leave(last.Node)
+			i = last.sibling
 		}
 	}
 }

@@ -60,15 +60,16 @@ type encoder struct {
 	types   int
 	// threadLabels holds each thread's encoded labels.
 	threadLabels []string
+	leafLabels   [analysis.Tiers][analysis.Precisions]message
 	stack        stackBuffer
 	message      message
 }
 
 func encode(w io.Writer, p *analysis.Profile, opts Options) error {
-	e := &encoder{stream: newStream(w), profile: p, opts: opts, tables: newTables(p.Recording)}
+	e := &encoder{stream: newStream(w, len(p.Recording.Symbols)+len(p.Recording.Methods)), profile: p, opts: opts, tables: newTables(p.Recording)}
 	e.threadLabels = make([]string, len(p.Recording.Threads))
 	all := *p
-	all.Samples = slices.Concat(p.Samples, p.OtherEvents)
+	all.Samples = append(slices.Clip(p.Samples), p.OtherEvents...)
 	e.header()
 	all.Walk(e.enter, func(analysis.Node) { e.stack.pop() })
 	e.finishTables()
@@ -148,12 +149,21 @@ func (e *encoder) sample(s analysis.Sample) {
 	m.bytes(sampleLocationID, e.stack.leafFirst())
 	m.packed(sampleValue, values)
 	m = append(m, e.labelsOf(s.Thread)...)
-	if tier := e.profile.Leaf(s.Stack).Tier; tier != analysis.TierUnknown {
-		e.label(&m, "tier", tier.String())
-	}
-	e.label(&m, "precision", e.profile.Precision(s.Stack).String())
+	m = append(m, e.leafLabelsOf(s.Stack)...)
 	e.put(profileSample, m)
 	e.message = m
+}
+
+func (e *encoder) leafLabelsOf(stack int32) message {
+	tier, precision := e.profile.Leaf(stack).Tier, e.profile.Precision(stack)
+	labels := &e.leafLabels[tier][precision]
+	if *labels == nil {
+		if tier != analysis.TierUnknown {
+			e.label(labels, "tier", tier.String())
+		}
+		e.label(labels, "precision", precision.String())
+	}
+	return *labels
 }
 
 func (e *encoder) labelsOf(index int32) string {

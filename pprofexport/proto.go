@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"io"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // The field numbers of profile.proto.
@@ -58,17 +60,20 @@ func (m *message) shut(start int) { (*m)[start-1] = byte(len(*m) - start) }
 
 // stream writes the fields of a Profile message, and keeps its string table.
 type stream struct {
-	w       io.Writer
-	err     error
-	out     message
-	strings []string
-	indexes map[string]uint64
+	w io.Writer
+	// One buffer is filled while the other is written, so that compression runs beside encoding.
+	out, writing message
+	written      *errgroup.Group
+	strings      []string
+	indexes      map[string]uint64
 }
 
 const flushSize = 1 << 17
 
-func newStream(w io.Writer) stream {
-	return stream{w: w, strings: []string{""}, indexes: map[string]uint64{"": 0}}
+func newStream(w io.Writer, texts int) stream {
+	s := stream{w: w, written: new(errgroup.Group), indexes: make(map[string]uint64, texts)}
+	s.text("")
+	return s
 }
 
 func (s *stream) text(text string) uint64 {
@@ -88,19 +93,25 @@ func (s *stream) put(field int, m message) {
 }
 
 func (s *stream) flush() {
-	if s.err == nil {
-		_, s.err = s.w.Write(s.out)
+	if s.written.Wait() == nil {
+		s.out, s.writing = s.writing, s.out
+		s.written.Go(func() error {
+			_, err := s.w.Write(s.writing)
+			return err
+		})
 	}
 	s.out = s.out[:0]
 }
 
 func (s *stream) close() error {
+	var encoded message
 	for _, text := range s.strings {
 		// The kernel cuts thread names in mid-character, and strict decoders refuse that.
-		s.put(profileStringTable, message(strings.ToValidUTF8(text, "\uFFFD")))
+		encoded = append(encoded[:0], strings.ToValidUTF8(text, "\uFFFD")...)
+		s.put(profileStringTable, encoded)
 	}
 	s.flush()
-	return s.err
+	return s.written.Wait()
 }
 
 // stackBuffer holds the packed location ids of the current stack. It grows downwards, because a

@@ -196,8 +196,9 @@ type selfDetail struct {
 
 func selfDetails(p *analysis.Profile, key keyFunc, entries []analysis.Entry[analysis.Line]) map[analysis.Line]*selfDetail {
 	details := make(map[analysis.Line]*selfDetail, len(entries))
-	for _, entry := range entries {
-		details[entry.Key] = new(selfDetail)
+	all := make([]selfDetail, len(entries))
+	for i, entry := range entries {
+		details[entry.Key] = &all[i]
 	}
 	for _, s := range p.Samples {
 		var callee *analysis.Function
