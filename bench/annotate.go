@@ -6,10 +6,8 @@ func init() { benchmarks["annotate"] = benchAnnotate }
 
 // benchAnnotate lists a method of the javac workload that is inlined in dozens of compilations.
 func benchAnnotate(l *lab) error {
-	if _, err := run(l.command(workload("javac-workload"), "--prepare")); err != nil {
-		return err
-	}
-	if _, err := run(l.command(l.jitlens, "record", "-F", "999", "-o", "annotate", "--", workload("javac-workload"))); err != nil {
+	rec, err := l.javacRecording()
+	if err != nil {
 		return err
 	}
 	for _, listing := range []struct {
@@ -17,7 +15,7 @@ func benchAnnotate(l *lab) error {
 		flags []string
 	}{{"source", nil}, {"source, bytecode and machine code", []string{"--bytecode", "--asm"}}} {
 		m, err := l.medians(func() ([]float64, error) {
-			o, err := run(l.command(l.jitlens, append([]string{"annotate", "annotate.jlr", "java.util.HashMap.getNode"}, listing.flags...)...))
+			o, err := run(l.command(l.jitlens, append([]string{"annotate", rec, "java.util.HashMap.getNode"}, listing.flags...)...))
 			return []float64{o.wall.Seconds()}, err
 		})
 		if err != nil {

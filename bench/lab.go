@@ -78,6 +78,19 @@ func (l *lab) compile(sources ...string) (string, error) {
 	return classes, err
 }
 
+// javacRecording returns a recording of the javac workload at 999 Hz, which it makes once.
+func (l *lab) javacRecording() (string, error) {
+	name := filepath.Join(l.dir, "javac")
+	if _, err := os.Stat(name + ".jlr"); err == nil {
+		return name + ".jlr", nil
+	}
+	if _, err := run(l.command(workload("javac-workload"), "--prepare")); err != nil {
+		return "", err
+	}
+	_, err := run(l.command(l.jitlens, "record", "-F", "999", "-o", name, "--", workload("javac-workload")))
+	return name + ".jlr", err
+}
+
 // outcome is what one run of a command took and printed.
 type outcome struct {
 	wall, cpu time.Duration

@@ -12,6 +12,9 @@ import (
 // Options says what a listing holds beside source lines.
 type Options struct {
 	Bytecode, Assembly bool
+	// Brief, unless 0, leaves long cold regions out, and starts on no further compilation once a
+	// listing has this many instructions.
+	Brief int
 }
 
 // annotator builds the listings of one profile.
@@ -41,7 +44,7 @@ func Listings(p *analysis.Profile, functions []*analysis.Function, sources *sour
 		if opts.Bytecode {
 			a.addBytecode(l, t, methods)
 		}
-		a.addCompilations(l, t, opts.Assembly)
+		a.addCompilations(l, t, opts)
 		listings[i] = l
 	}
 	return listings

@@ -23,7 +23,10 @@ func hotter(aSelf, aTotal, bSelf, bTotal analysis.Cost) int {
 	return cmp.Or(cmp.Compare(bSelf.Weight, aSelf.Weight), cmp.Compare(bTotal.Weight, aTotal.Weight))
 }
 
-func (a *annotator) addCompilations(l *Listing, t *tally, withRegions bool) {
+// longestBriefCold is the longest cold region in a brief listing.
+const longestBriefCold = 40
+
+func (a *annotator) addCompilations(l *Listing, t *tally, opts Options) {
 	codes := make([]int32, 0, len(t.codes))
 	for code := range t.codes {
 		codes = append(codes, code)
@@ -32,13 +35,16 @@ func (a *annotator) addCompilations(l *Listing, t *tally, withRegions bool) {
 		return cmp.Or(hotter(t.codes[i].Self, t.codes[i].Total, t.codes[j].Self, t.codes[j].Total), cmp.Compare(i, j))
 	})
 	var failure error
-	listed := false
+	listed := 0
 	for _, index := range codes {
 		c := Compilation{Code: &a.rec.Code[index], Function: a.profile.CodeFunction(index), Self: t.codes[index].Self, Total: t.codes[index].Total}
-		if withRegions && len(c.Code.Bytes) > 0 {
+		if opts.Assembly && len(c.Code.Bytes) > 0 && (opts.Brief == 0 || listed < opts.Brief) {
 			var code compiled.Code
 			if code, failure = a.index.Code(index); failure == nil {
-				c.Regions, listed = a.newAssembly(code, index, l.Function).regions(c.Function == l.Function), true
+				c.Regions = a.newAssembly(code, index, l.Function).regions(c.Function == l.Function, opts.Brief > 0)
+			}
+			for _, region := range c.Regions {
+				listed += len(region.Instructions)
 			}
 		}
 		l.Compilations = append(l.Compilations, c)
@@ -46,7 +52,7 @@ func (a *annotator) addCompilations(l *Listing, t *tally, withRegions bool) {
 	switch {
 	case failure != nil:
 		l.note("No machine code is listed: %v.", failure)
-	case withRegions && !listed:
+	case opts.Assembly && listed == 0:
 		l.note("The recording has no machine code for this function: it keeps only that of sampled compilations.")
 	}
 }
@@ -117,7 +123,7 @@ func (m *assembly) isLate(chain []analysis.Position, step disasm.Step) bool {
 }
 
 // regions cuts the code into the runs around the function's samples, and the cold ones between.
-func (m *assembly) regions(withCold bool) []Region {
+func (m *assembly) regions(withCold, brief bool) []Region {
 	hot := make([]bool, len(m.lines))
 	for line, s := range m.sampled {
 		if s.own.Total.Count == 0 {
@@ -138,7 +144,7 @@ func (m *assembly) regions(withCold bool) []Region {
 		for end < len(hot) && hot[end] == hot[first] {
 			end++
 		}
-		if hot[first] || withCold {
+		if hot[first] || withCold && (!brief || end-first <= longestBriefCold) {
 			regions = append(regions, m.region(first, end))
 		}
 	}

@@ -20,9 +20,8 @@ import (
 const (
 	listingsBudget   = 1 << 20
 	listingsPerBatch = 100
-	// mostInstructions bounds one method's machine code, and longestCold a cold region that is shown.
-	mostInstructions = 1000
-	longestCold      = 60
+	// enoughInstructions ends one method's machine code, at the end of a compilation.
+	enoughInstructions = 300
 )
 
 // listing and row are those of page/types.d.ts.
@@ -64,7 +63,7 @@ func packListings(p *analysis.Profile, sources *source.Library, ids map[string]i
 		if packed.Len() >= listingsBudget {
 			break
 		}
-		for _, l := range annotate.Listings(p, batch, sources, annotate.Options{Bytecode: true, Assembly: true}) {
+		for _, l := range annotate.Listings(p, batch, sources, annotate.Options{Bytecode: true, Assembly: true, Brief: enoughInstructions}) {
 			fmt.Fprintf(compressor, `%s"%d":`, separator, ids[l.Function.SystemName])
 			separator = ","
 			if err := json.NewEncoder(compressor).Encode(listing{append([]string{}, l.Notes...), sourceRows(l), bytecodeRows(l), assemblyRows(l)}); err != nil {
@@ -117,14 +116,11 @@ func bytecodeRows(l *annotate.Listing) []row {
 func assemblyRows(l *annotate.Listing) []row {
 	rows := []row{}
 	for _, c := range l.Compilations {
-		if len(rows) >= mostInstructions {
+		if len(c.Regions) == 0 {
 			return append(rows, heading("jitlens annotate --asm lists the rest"))
 		}
 		rows = append(rows, heading(c.Function.Name+"\n"+c.Title()))
 		for i, region := range c.Regions {
-			if cold := region.Total.Count == 0; len(rows) >= mostInstructions || cold && len(region.Instructions) > longestCold {
-				continue
-			}
 			if i > 0 {
 				rows = append(rows, row{At: "⋯"})
 			}
