@@ -203,14 +203,25 @@ func attachAs(t *testing.T, uid int, command ...string) []string {
 // another uid and on a read-only root. The JDK's path there does not exist outside.
 func attachContainer(t *testing.T, jdk testenv.JDK, mode, tmpOptions string) *attachJVM {
 	t.Helper()
+	return attachUnshare(t, jdk, mode, tmpOptions, attachAs(t, attachUID, testenv.Tool(t, "unshare"), "--user", "--map-root-user"), nil)
+}
+
+// attachRootfulContainer is attachContainer as Docker makes it: by root, with no user namespace.
+func attachRootfulContainer(t *testing.T, jdk testenv.JDK, mode, tmpOptions string) *attachJVM {
+	t.Helper()
+	return attachUnshare(t, jdk, mode, tmpOptions, []string{testenv.Tool(t, "unshare")}, attachAs(t, attachUID))
+}
+
+func attachUnshare(t *testing.T, jdk testenv.JDK, mode, tmpOptions string, unshare, beforeJava []string) *attachJVM {
+	t.Helper()
 	script, err := os.ReadFile("testdata/container.sh")
 	if err != nil {
 		t.Fatal(err)
 	}
 	classes := testenv.Compile(t, "testdata/AttachTarget.java")
-	j := attachLaunch(t, attachAs(t, attachUID, testenv.Tool(t, "unshare"), "--user", "--map-root-user", "--mount", "--pid", "--fork", "--kill-child",
-		"sh", "-c", string(script), "container.sh", "/mnt", jdk.Home, classes, tmpOptions,
-		"/java/bin/java", "-Xmx64m", "-XX:+UseSerialGC", "-cp", "/app", "AttachTarget", mode)...)
+	j := attachLaunch(t, slices.Concat(unshare,
+		[]string{"--mount", "--pid", "--fork", "--kill-child", "sh", "-c", string(script), "container.sh", "/mnt", jdk.Home, classes, tmpOptions},
+		beforeJava, []string{"/java/bin/java", "-Xmx64m", "-XX:+UseSerialGC", "-cp", "/app", "AttachTarget"}, strings.Fields(mode))...)
 	j.await("ready")
 	j.pid, _ = strconv.Atoi(strings.TrimSpace(j.proc(fmt.Sprintf("task/%d/children", j.pid))))
 	return j

@@ -10,16 +10,15 @@ import java.util.function.LongUnaryOperator;
  * It prints "ready" once it is warm, and answers each line with the count of unloaded classes.
  */
 public class AttachTarget {
-    static volatile long sink;
+    static volatile long sink, rounds;
 
     public static void main(String[] args) throws Exception {
         if (args[0].equals("spin")) {
             start(() -> {
-                for (long round = 0; ; round++) {
-                    sink += outer(round);
-                    if (round == 30000) System.out.println("ready");
-                }
+                while (true) sink += outer(rounds++);
             });
+            while (rounds < 200_000) Thread.sleep(10); // By then the loop itself has reached C2.
+            System.out.println("ready");
         } else if (args[0].equals("churn")) {
             byte[] plugin = read("AttachTarget$Plugin.class");
             start(() -> churn(plugin, Long.parseLong(args[1])));
@@ -43,7 +42,7 @@ public class AttachTarget {
     }
 
     static long mix(long x) {
-        for (int i = 0; i < 2000; i++) x = x * 31 + (x >>> 7);
+        for (int i = 0; i < 200; i++) x = x * 31 + (x >>> 7);
         return x;
     }
 
