@@ -69,7 +69,7 @@ type chunk struct {
 func (r *Recording) Write(w io.Writer) error {
 	chunks := r.chunks()
 	stored := make([][]byte, len(chunks))
-	scratch := sync.Pool{New: func() any { return new(encoder) }}
+	scratch := sync.Pool{New: func() any { return &encoder{make([]byte, 0, 4<<20)} }}
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, c := range chunks {

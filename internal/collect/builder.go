@@ -22,12 +22,13 @@ type Builder struct {
 	rec       recording.Recording
 	processes table[*Process]
 	threads   table[*Thread]
-	frames    table[recording.Frame]
+	frames    map[uint64]int32
 	symbols   table[*native.Symbol]
 	classes   table[*capture.Class]
 	methods   table[*symbolize.Method]
 	code      map[*symbolize.Code]int32
 	stacks    stackTree
+	scratch   symbolize.Table
 	// last holds each thread's previous stack, root first, which the next one mostly shares.
 	last [][]stackedFrame
 }
@@ -57,7 +58,7 @@ func (t *table[T]) add(value T) int32 {
 
 // NewBuilder starts a recording whose Info.Start is start on the samples' clock.
 func NewBuilder(start symbolize.Timestamp) *Builder {
-	return &Builder{start: start, code: map[*symbolize.Code]int32{}}
+	return &Builder{start: start, frames: map[uint64]int32{}, code: map[*symbolize.Code]int32{}}
 }
 
 func (b *Builder) since(at symbolize.Timestamp) time.Duration { return time.Duration(at - b.start) }
@@ -100,7 +101,17 @@ func (b *Builder) frame(process *Process, f *symbolize.Frame) int32 {
 	case recording.FrameNative, recording.FrameKernel:
 		frame.Ref = b.symbols.add(f.Symbol)
 	}
-	return b.frames.add(frame)
+	// A map takes one word several times as fast as a struct.
+	key := uint64(uint32(frame.Offset))<<32 | uint64(uint32(frame.Ref)<<4) | uint64(frame.Kind)<<1
+	if frame.Return {
+		key |= 1
+	}
+	i, ok := b.frames[key]
+	if !ok {
+		i = int32(len(b.rec.Frames))
+		b.frames[key], b.rec.Frames = i, append(b.rec.Frames, frame)
+	}
+	return i
 }
 
 // Finish returns the recording. The builder must not be used afterwards.
@@ -108,7 +119,7 @@ func (b *Builder) Finish() *recording.Recording {
 	rec := &b.rec
 	rec.Info = b.Info
 	rec.Info.Producer = version.Number
-	rec.Frames, rec.Stacks = b.frames.list, b.stacks.nodes
+	rec.Stacks = b.stacks.nodes
 	for code, i := range b.code {
 		b.noteUnload(i, code)
 	}

@@ -2,6 +2,7 @@ package collect
 
 import (
 	"math"
+	"slices"
 
 	"jitlens/internal/classfile"
 	"jitlens/recording"
@@ -67,8 +68,9 @@ func (b *Builder) keepDetail(i int32, code *symbolize.Code) {
 	if entry.Scopes != nil || code.Kind == recording.CodeInterpreter {
 		return
 	}
-	table := code.Table()
-	entry.Bytes, entry.Thumb, entry.Forward, entry.PCs = code.Bytes, code.Thumb, code.Forward, table.PCs
+	table := &b.scratch
+	code.DecodeTable(table)
+	entry.Bytes, entry.Thumb, entry.Forward, entry.PCs = code.Bytes, code.Thumb, code.Forward, slices.Clone(table.PCs)
 	entry.Scopes = make([]recording.Scope, len(table.Scopes))
 	var last *symbolize.Method
 	method := int32(recording.None)

@@ -82,7 +82,7 @@ func (im *importer) openCode(p *process) *codeFeed {
 	case len(f.ambiguous) > 0:
 		im.notes.add("perf's clock cannot be matched with that of %s, so code at reused addresses is [unknown]. Record with -k mono.", s.path)
 	}
-	f.pull, f.stop = iter.Pull2(s.entries())
+	f.pull, f.stop = iter.Pull2(prefetch(s.entries()))
 	f.fetch()
 	return f
 }

@@ -54,7 +54,7 @@ type importer struct {
 	survey  *survey
 	builder *collect.Builder
 	events  map[*perfdata.Attr]event
-	kernel  *native.Kernel
+	kernel  *kernel
 	// roots holds the libraries of this machine, under "", and of containers.
 	roots     map[string]*native.Files
 	processes map[int32]*process
@@ -93,7 +93,10 @@ func (im *importer) run() (*recording.Recording, error) {
 	}
 	info.KernelUnsampled = !samplesKernel(im.file)
 	info.Notes = im.notes.sentences()
-	return im.builder.Finish(), nil
+	im.kernel.nameSymbols()
+	rec := im.builder.Finish()
+	mergeSymbols(rec)
+	return rec, nil
 }
 
 func (im *importer) handle(r *perfdata.Record) {

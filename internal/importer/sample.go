@@ -24,7 +24,7 @@ func (im *importer) sample(r *perfdata.Record) {
 	}
 	frames := im.frames[:0]
 	for i, pc := range im.kernelPCs {
-		frames = append(frames, symbolize.Frame{Kind: recording.FrameKernel, Symbol: im.kernel.Lookup(pc - uint64(min(i, 1)))})
+		frames = append(frames, symbolize.Frame{Kind: recording.FrameKernel, Symbol: im.kernel.symbolAt(pc - uint64(min(i, 1)))})
 	}
 	switch {
 	case r.Sample.Regs.Len() > 0 && r.Attr.SampleType&perfdata.SampleStackUser != 0:

@@ -66,6 +66,8 @@ func NewKernel(buildID string, open func() (io.ReadCloser, error)) *Kernel {
 
 func (k *Kernel) read(r io.Reader) {
 	const hiddenAfter = 2000 // Per-CPU variables come first, and some of them are at 0.
+	// Growing to a usual kernel's size would copy five times as much. Unused pages cost nothing.
+	k.symbols, k.names = make([]kernelSymbol, 0, 1<<18), make([]byte, 0, 6<<20)
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, 1<<16), 1<<16)
 	for zeros := 0; zeros < hiddenAfter && len(k.names) < maxTable && lines.Scan(); {
