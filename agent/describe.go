@@ -5,6 +5,7 @@ import (
 
 	"jitlens/analysis"
 	"jitlens/capture"
+	"jitlens/jitdump"
 	"jitlens/recording"
 	"jitlens/symbolize"
 )
@@ -98,30 +99,23 @@ func (d *describer) spans(code *symbolize.Code) iter.Seq[span] {
 	}
 }
 
-// sourceRun says that the code from address up to the next run comes from one line.
-type sourceRun struct {
-	address uint64
-	file    string
-	line    int32
-}
-
 // lines covers code with runs, of which the last only marks the end of the one before.
 // Line 0 stands for none.
-func (d *describer) lines(code *symbolize.Code, runs []sourceRun) []sourceRun {
+func (d *describer) lines(code *symbolize.Code, runs []jitdump.Line) []jitdump.Line {
 	runs = runs[:0]
-	var last sourceRun
+	var last jitdump.Line
 	for s := range d.spans(code) {
 		file, line := d.locate(s.scope)
 		if line == 0 {
-			file = last.file
+			file = last.File
 		}
-		if line != last.line || file != last.file {
-			last = sourceRun{s.start, file, line}
+		if line != last.Line || file != last.File {
+			last = jitdump.Line{Address: s.start, File: file, Line: line}
 			runs = append(runs, last)
 		}
 	}
-	if last.line != 0 {
-		runs = append(runs, sourceRun{code.Address + code.Size, last.file, last.line})
+	if last.Line != 0 {
+		runs = append(runs, jitdump.Line{Address: code.Address + code.Size, File: last.File, Line: last.Line})
 	}
 	return runs
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ type Format int
 const (
 	Jitdump Format = iota
 	PerfMap
+	Oprofile
 )
 
 // Export writes from a capture what the companion writes while the JVM runs.
@@ -51,8 +53,11 @@ func (e *Export) Write(w io.Writer) error {
 }
 
 func (e *Export) sink(w io.Writer) sink {
-	if e.Format == PerfMap {
+	switch e.Format {
+	case PerfMap:
 		return &wholePerfMap{perfMap{unfold: e.Unfold}, w}
+	case Oprofile:
+		return &oprofileSink{out: w}
 	}
 	return &jitdumpSink{out: w}
 }
@@ -69,11 +74,18 @@ func (e *Export) WriteInPlace() (string, error) {
 	if !ok {
 		return "", errors.Join(fmt.Errorf("%s does not say which process it is of; name the output with -o", e.Capture), err)
 	}
-	path := PerfMapPath(int(process.PID))
+	pid := int(process.PID)
+	path := PerfMapPath(pid)
 	if e.Format == Jitdump {
-		path = filepath.Join(capture.Folder(e.Capture), jitdumpName(int(process.PID)))
+		path = filepath.Join(capture.Folder(e.Capture), jitdumpName(pid))
 	}
-	file, err := replaceFile(path, e.Write)
+	var file *os.File
+	if e.Format == Oprofile {
+		path = OprofilePath(pid)
+		file, err = replaceOprofileDump(pid, e.Write)
+	} else {
+		file, err = replaceFile(path, e.Write)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -88,15 +100,25 @@ func jitdumpName(pid int) string { return fmt.Sprintf("jit-%d.dump", pid) }
 // replaceFile puts a new private file at path in one step, and returns it open. Whatever was there,
 // such as a link that another user planted, is never opened.
 func replaceFile(path string, write func(io.Writer) error) (*os.File, error) {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".")
+	folder, err := os.OpenRoot(filepath.Dir(path))
 	if err != nil {
 		return nil, err
 	}
+	defer folder.Close()
+	return replaceIn(folder, filepath.Base(path), write)
+}
+
+func replaceIn(folder *os.Root, name string, write func(io.Writer) error) (*os.File, error) {
+	temp := "." + name + "." + rand.Text()
+	file, err := folder.OpenFile(temp, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("write to %s: %w", folder.Name(), err)
+	}
 	if err = write(file); err == nil {
-		err = os.Rename(file.Name(), path)
+		err = folder.Rename(temp, name)
 	}
 	if err != nil {
-		return nil, errors.Join(err, file.Close(), os.Remove(file.Name()))
+		return nil, errors.Join(err, file.Close(), folder.Remove(temp))
 	}
 	return file, nil
 }

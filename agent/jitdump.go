@@ -20,7 +20,6 @@ type jitdumpSink struct {
 	describer *describer
 	started   symbolize.Timestamp
 	record    jitdump.Load
-	runs      []sourceRun
 }
 
 func (s *jitdumpSink) start(process *capture.Process, d *describer) {
@@ -40,11 +39,7 @@ func (s *jitdumpSink) load(code *symbolize.Code) {
 		r.Time += uint64(bits.LeadingZeros64(code.Size))
 	}
 	r.Index++
-	r.Address, r.Name, r.Code, r.Lines = code.Address, s.describer.codeName(code), code.Bytes, r.Lines[:0]
-	s.runs = s.describer.lines(code, s.runs)
-	for _, run := range s.runs {
-		r.Lines = append(r.Lines, jitdump.Line{Address: run.address, Line: run.line, File: run.file})
-	}
+	r.Address, r.Name, r.Code, r.Lines = code.Address, s.describer.codeName(code), code.Bytes, s.describer.lines(code, r.Lines)
 	_ = s.writer.Write(r) // The writer keeps an error for flush.
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"syscall"
 	"time"
@@ -42,7 +41,7 @@ func (p PerfFiles) Follow(ctx context.Context, conn *Conn) error {
 	f := follower{conn: conn, folder: folder, pid: cmp.Or(p.PID, conn.InnerPID)}
 	f.perfMap = growingPerfMap{perfMap: perfMap{unfold: conn.features&helloUnfold != 0}, path: PerfMapPath(f.pid)}
 	defer f.close()
-	if err = errors.Join(f.run(ctx, p.CaughtUp), f.perfMap.err, f.dump.err()); err != nil {
+	if err = errors.Join(f.run(ctx, p.CaughtUp), f.perfMap.err, f.dump.err(), f.oprofile.close()); err != nil {
 		if file, createErr := folder.OpenFile(errorFile, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); createErr == nil {
 			fmt.Fprintln(file, err)
 			_ = file.Close()
@@ -59,6 +58,8 @@ type follower struct {
 	translator *translator
 	dump       cappedFile
 	perfMap    growingPerfMap
+	// oprofile is nil without the option.
+	oprofile *growingOprofileDump
 	// compactedAt is the newest segment at the last compaction.
 	compactedAt int
 	// checked is when the sizes were last looked at, and checkedAt the jitdump's size then.
@@ -73,7 +74,10 @@ func (f *follower) run(ctx context.Context, caughtUp func()) error {
 		return err
 	}
 	defer file.Close()
-	f.dump = cappedFile{file: file, limit: int64(f.conn.sizeCap / 32 * 15)}
+	f.dump = cappedFile{file: file, what: "the jitdump", limit: int64(f.conn.sizeCap / 32 * 15)}
+	if f.conn.features&helloOprofile != 0 {
+		f.oprofile = newGrowingOprofileDump(f.pid, f.dump.limit)
+	}
 	if err := f.restart(); err != nil {
 		return err
 	}
@@ -116,6 +120,9 @@ func (f *follower) restart() error {
 	}
 	f.perfMap.skipUntil = f.perfMap.latest
 	f.translator = &translator{reader: reader, sinks: []sink{&jitdumpSink{out: &f.dump, pid: int32(f.pid)}, &f.perfMap}}
+	if f.oprofile != nil {
+		f.translator.sinks = append(f.translator.sinks, f.oprofile.restart())
+	}
 	return nil
 }
 
@@ -138,6 +145,7 @@ func (f *follower) keepUnderCap() (compacted bool, err error) {
 // cappedFile drops whatever comes after the write that would pass its limit.
 type cappedFile struct {
 	file        *os.File
+	what        string
 	size, limit int64
 }
 
@@ -155,7 +163,7 @@ func (c *cappedFile) empty() error {
 
 func (c *cappedFile) err() error {
 	if c.size > c.limit {
-		return errors.New("the jitdump has reached its size cap and lacks the latest code; the probe's option cap= raises it")
+		return fmt.Errorf("%s has reached its size cap and lacks the latest code; the probe's option cap= raises it", c.what)
 	}
 	return nil
 }
@@ -194,10 +202,7 @@ func (m *growingPerfMap) flush(last bool) error {
 		m.file, m.err = replaceFile(m.path, m.writeAll)
 		m.replaced = time.Now()
 	case len(m.added) > 0 && !m.overwritten:
-		// jcmd Compiler.perfmap writes to the same file, and may have changed its length.
-		if _, m.err = m.file.Seek(0, io.SeekEnd); m.err == nil {
-			_, m.err = m.file.Write(m.added)
-		}
+		_, m.err = m.file.Write(m.added)
 		m.added = m.added[:0]
 	}
 	return nil

@@ -63,6 +63,7 @@ var exportFormats = map[string]exportFormat{
 	"bencher":          {read: fromSeries((*dashboard.Feed).WriteBencher)},
 	"jitdump":          fromCapture(agent.Jitdump),
 	"perfmap":          fromCapture(agent.PerfMap),
+	"oprofile":         fromCapture(agent.Oprofile),
 }
 
 // fromSeries makes a dashboard format, in which each recording is one run.
@@ -134,7 +135,7 @@ func newExportCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVarP(&name, "format", "f", "", "one of "+formats)
-	cmd.Flags().StringVarP(&output, "output", "o", "-", "write to this `file` rather than stdout, or for a capture rather than where perf looks")
+	cmd.Flags().StringVarP(&output, "output", "o", "-", "write to this `file` rather than stdout, or for a capture rather than where perf or oprofile looks")
 	cmd.Flags().StringVar(&request.ops, "ops", "", "for dashboards, divide by this `count` of operations: N, one for each run, or files for NAME.ops")
 	cmd.Flags().IntVar(&request.top, "top", 20, "for dashboards, the number of hot methods, or 0 for all")
 	cmd.Flags().BoolVar(&request.unfold, "unfold", false, "for perfmap, name each range after its whole inline chain")

@@ -1,0 +1,112 @@
+package agent
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"jitlens/capture"
+	"jitlens/jitdump/oprofile"
+	"jitlens/symbolize"
+)
+
+// oprofileSink writes oprofile's JIT dump.
+type oprofileSink struct {
+	out io.Writer
+
+	// writer is nil before the start, and when err says that the machine is unknown.
+	writer    *oprofile.Writer
+	err       error
+	describer *describer
+	process   *capture.Process
+	latest    symbolize.Timestamp
+	record    oprofile.Load
+}
+
+func (s *oprofileSink) start(process *capture.Process, d *describer) {
+	s.describer, s.process = d, process
+	var target oprofile.Target
+	if target, s.err = oprofile.FindTarget(elf.Machine(process.Machine)); s.err == nil {
+		s.writer = oprofile.NewWriter(s.out, target, s.wallClock(process.Time))
+	}
+}
+
+func (s *oprofileSink) wallClock(at symbolize.Timestamp) time.Time {
+	s.latest = max(s.latest, at)
+	return time.Unix(0, s.process.WallClock+int64(at-s.process.Time))
+}
+
+// load does not set the time back, as the jitdump does: oprofile uses it only to weigh lifetimes.
+func (s *oprofileSink) load(code *symbolize.Code) {
+	if s.writer == nil {
+		return
+	}
+	r := &s.record
+	r.Time, r.Address, r.Name, r.Code, r.Lines = s.wallClock(code.Reported), code.Address, s.describer.codeName(code), code.Bytes, s.describer.lines(code, r.Lines)
+	s.writer.Load(r)
+}
+
+func (s *oprofileSink) unload(code *symbolize.Code) {
+	if s.writer != nil {
+		s.writer.Unload(s.wallClock(code.Until), code.Address)
+	}
+}
+
+func (s *oprofileSink) flush(last bool) error {
+	if s.writer == nil {
+		return s.err
+	}
+	if last {
+		s.writer.End(s.wallClock(s.latest))
+	}
+	return s.writer.Flush()
+}
+
+// OprofilePath returns the one place where oprofile looks for a process's dump.
+func OprofilePath(pid int) string { return fmt.Sprintf("%s/%d.dump", oprofile.Folder, pid) }
+
+// replaceOprofileDump is replaceFile for a process's dump.
+func replaceOprofileDump(pid int, write func(io.Writer) error) (*os.File, error) {
+	folder, err := openSharedFolder(oprofile.Folder, 2)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", oprofile.Folder, err)
+	}
+	defer folder.Close()
+	return replaceIn(folder, filepath.Base(OprofilePath(pid)), write)
+}
+
+// openSharedFolder opens a folder whose last levels any user may have made, and so follows no link
+// in those. It makes the missing ones open to all, as /tmp is.
+func openSharedFolder(path string, levels int) (*os.Root, error) {
+	if levels == 0 {
+		return os.OpenRoot(path)
+	}
+	parent, err := openSharedFolder(filepath.Dir(path), levels-1)
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	name := filepath.Base(path)
+	created := parent.Mkdir(name, 0o700) == nil
+	folder, err := parent.OpenRoot(name)
+	if err != nil {
+		return nil, err
+	}
+	opened, openedErr := folder.Stat(".")
+	named, namedErr := parent.Lstat(name)
+	if err = errors.Join(openedErr, namedErr); err == nil && !os.SameFile(opened, named) {
+		err = fmt.Errorf("%s is a link; remove it", path)
+	}
+	if err == nil && created {
+		err = folder.Chmod(".", fs.ModeSticky|fs.ModePerm)
+	}
+	if err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	return folder, nil
+}
