@@ -60,6 +60,17 @@ static void put_address_map(struct table_writer *w, jmethodID method, const jvmt
     }
 }
 
+// A32 instructions are aligned to four bytes. IcedTea's JIT clears the Thumb bit, and a short method
+// of its may be aligned throughout, so one sign counts for all code without inline records.
+static bool is_thumb(struct session *s, const void *address, const jvmtiAddrLocationMap *map, jint length, const void *compile_info) {
+    if (!THUMB_BIT) return false;
+    uintptr_t bits = (uintptr_t)address;
+    for (jint i = 0; map && i < length; i++) bits |= (uintptr_t)map[i].start_address;
+    if (compile_info) return bits & THUMB_BIT;
+    if (bits % 4) s->jit_is_thumb = true;
+    return s->jit_is_thumb;
+}
+
 static bool is_replayer(struct session *s) { return s->replaying && pthread_equal(s->replayer, pthread_self()); }
 
 static void JNICALL on_compiled_method_load(jvmtiEnv *jvmti, jmethodID method, jint size, const void *address, jint map_length,
@@ -68,7 +79,7 @@ static void JNICALL on_compiled_method_load(jvmtiEnv *jvmti, jmethodID method, j
     if (!s || s->log.failure || !address || size <= 0) return;
     uint64_t now = monotonic_now();
     uintptr_t code = (uintptr_t)address & ~(uintptr_t)THUMB_BIT;
-    bool thumb = code != (uintptr_t)address || (map && map_length > 0 && (uintptr_t)map[0].start_address & THUMB_BIT);
+    bool thumb = is_thumb(s, address, map, map_length, compile_info);
     struct table_writer w = {.session = s, .last_pc = code};
     if ((*probe.vm)->GetEnv(probe.vm, (void **)&w.jni, JNI_VERSION_1_6) != JNI_OK) w.jni = NULL;
 
@@ -149,9 +160,14 @@ static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) 
     if (s) timer_thread_event(s, false);
 }
 
-static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
+// Also for a session that has closed: it switches its events off only while the JVM is live.
+static void enter_phase(jvmtiEnv *jvmti, enum phase phase) {
     for (struct session *s = probe.sessions; s < probe.sessions + MAX_SESSIONS; s++)
-        if (s->jvmti == jvmti) s->phase = PHASE_LIVE; // Also one that has closed, and waits to switch its events off.
+        if (s->jvmti == jvmti) s->phase = phase;
+}
+
+static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {
+    enter_phase(jvmti, PHASE_LIVE);
     struct session *s = session_of(jvmti);
     if (!s) return;
     vmstructs_log_started(s);
@@ -177,9 +193,9 @@ static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni) {
     static uint64_t deadline; // All sessions share the one second.
     if (!deadline) deadline = monotonic_now() + SECOND - 20 * MILLISECOND;
     struct session *s = session_of(jvmti);
+    if (s) retransform_at_death(s, jni);
+    enter_phase(jvmti, PHASE_DEAD);
     if (!s) return;
-    retransform_at_death(s, jni);
-    s->phase = PHASE_DEAD;
     collect_late_events(s);
     threads_name_all(s, jni);
     log_end(s);

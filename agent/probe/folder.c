@@ -61,9 +61,9 @@ bool folder_create(struct session *s) {
     }
     int clock = create_file(s, "clock");
     close_fd(&clock);
-    s->marker = mmap(NULL, page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, s->jitdump, 0);
+    s->marker = mmap64(NULL, page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, s->jitdump, 0);
     if (s->marker == MAP_FAILED) {
-        s->marker = mmap(NULL, page_size(), PROT_READ, MAP_PRIVATE, s->jitdump, 0);
+        s->marker = mmap64(NULL, page_size(), PROT_READ, MAP_PRIVATE, s->jitdump, 0);
         if (!s->options.connect[0])
             warn("%s is on a noexec mount, where only perf record -d finds it. Name another folder with dir=, or give this one to jitlens import --capture", path);
     }
@@ -78,7 +78,7 @@ void folder_mark_clock(struct session *s, unsigned sequence) {
     if (fd < 0) return;
     size_t length = page_size() * (1 + sequence % 1024);
     uint64_t before = monotonic_now();
-    void *mapping = mmap(NULL, length, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+    void *mapping = mmap64(NULL, length, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
     uint64_t after = monotonic_now();
     close(fd);
     if (mapping == MAP_FAILED) return;

@@ -33,7 +33,7 @@ static int open_segment(struct session *s, uint32_t number, int flags) {
 }
 
 static uint64_t size_of(int fd) {
-    off_t size = lseek(fd, 0, SEEK_END);
+    off64_t size = lseek64(fd, 0, SEEK_END);
     return size < 0 ? 0 : (uint64_t)size;
 }
 

@@ -136,12 +136,10 @@ static uint32_t current_class(struct session *s, JNIEnv *jni, jmethodID method, 
     jclass class;
     if ((*jvmti)->GetMethodDeclaringClass(jvmti, method, &class) != JVMTI_ERROR_NONE || !class) return 0;
     jint redefinitions = redefinitions_of(jni, class);
-    struct class_entry *entry = class_of(&s->methods, known);
+    // The tag decides, because the id of an unloaded method may have been given to another.
     jlong tag;
-    if ((!entry || entry->redefinitions != redefinitions) && (*jvmti)->GetTag(jvmti, class, &tag) == JVMTI_ERROR_NONE) {
-        known = (uint32_t)tag;
-        entry = class_of(&s->methods, known);
-    }
+    if ((*jvmti)->GetTag(jvmti, class, &tag) == JVMTI_ERROR_NONE) known = (uint32_t)tag;
+    struct class_entry *entry = class_of(&s->methods, known);
     if (entry && entry->redefinitions == redefinitions) entry->checked_in = s->methods.compilation;
     else known = describe_class(s, class, redefinitions);
     if (jni) (*jni)->DeleteLocalRef(jni, class);

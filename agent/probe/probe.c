@@ -88,9 +88,9 @@ static void read_property(jvmtiEnv *jvmti, const char *name, char *value, size_t
 // Before 8u382 (JDK-8305165) an nmethod can die while its event is queued. JDK 8 has JVMTI 1,
 // and calls its VM 25.UPDATE.
 static bool load_events_can_crash(jvmtiEnv *jvmti, const char *vm_version) {
-    jint version = 0;
-    (*jvmti)->GetVersionNumber(jvmti, &version);
-    bool old_jvmti = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR == 1;
+    jint version;
+    bool old_jvmti = (*jvmti)->GetVersionNumber(jvmti, &version) != JVMTI_ERROR_NONE ||
+                     (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR == 1;
     return old_jvmti && strncmp(vm_version, "25.", 3) == 0 && strtoull(vm_version + 3, NULL, 10) < 382;
 }
 

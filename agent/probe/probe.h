@@ -83,6 +83,7 @@ struct session {
     int folder, jitdump; // Only with the perf option, else -1.
     void *marker;
 
+    atomic_bool jit_is_thumb;
     atomic_uint compile_events; // Odd while a compilation is being described.
     pthread_t replayer;
     atomic_bool replaying, seeking_unreported;

@@ -86,7 +86,7 @@ static const char *take_exception(struct retransform *r, JNIEnv *jni) {
 static const char *name_error(struct retransform *r, jvmtiError error) {
     char *name = NULL;
     if (!error) return NULL;
-    (*r->jvmti)->GetErrorName(r->jvmti, error, &name);
+    if ((*r->jvmti)->GetErrorName(r->jvmti, error, &name) != JVMTI_ERROR_NONE) name = NULL;
     snprintf(r->error, sizeof r->error, "%s", name ? name : "a JVMTI error");
     jvmti_free(r->jvmti, name);
     return r->error;
@@ -123,7 +123,7 @@ static const char *start(struct retransform *r, struct buffer *reply) {
 
 static void put_signature(struct buffer *reply, jvmtiEnv *jvmti, jclass class) {
     char *signature = NULL;
-    if (class) (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
+    if (class && (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) != JVMTI_ERROR_NONE) signature = NULL;
     put_text(reply, signature);
     jvmti_free(jvmti, signature);
 }
@@ -149,8 +149,8 @@ static void put_class(struct retransform *r, JNIEnv *jni, jclass class, struct b
     jboolean modifiable = false;
     jobject loader = NULL;
     jint hash = 0;
-    (*jvmti)->IsModifiableClass(jvmti, class, &modifiable);
-    (*jvmti)->GetClassLoader(jvmti, class, &loader);
+    if ((*jvmti)->IsModifiableClass(jvmti, class, &modifiable) != JVMTI_ERROR_NONE) modifiable = false;
+    if ((*jvmti)->GetClassLoader(jvmti, class, &loader) != JVMTI_ERROR_NONE) loader = NULL;
     if (loader) (*jvmti)->GetObjectHashCode(jvmti, loader, &hash);
     put_uint(reply, handle_of(r, c));
     put_text(reply, c->signature);

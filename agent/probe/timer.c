@@ -136,8 +136,8 @@ const char *timer_start_command(struct session *s, struct cursor *arguments, str
     void *ring = MAP_FAILED;
     int fd = (int)syscall(SYS_memfd_create, "jitlens-samples", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     // Sealed, because touching a page that the other side has cut off would be a fault.
-    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (fd >= 0 && ftruncate64(fd, (off64_t)size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        ring = mmap64(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (ring == MAP_FAILED) {
         close_fd(&fd);
         return "the JVM cannot create shared memory; its limits on open files or on file size may be too low";
