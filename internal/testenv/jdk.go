@@ -75,15 +75,7 @@ func EachJDK(t *testing.T, test func(t *testing.T, jdk JDK)) {
 // folder. The folder is shared by all tests of the same sources: do not change it.
 func Compile(t testing.TB, sources ...string) string {
 	t.Helper()
-	var text []byte
-	for _, source := range sources {
-		content, err := os.ReadFile(source)
-		if err != nil {
-			t.Fatal(err)
-		}
-		text = append(text, content...)
-	}
-	classes := Scratch("classes-" + digest(text))
+	classes := Scratch("classes-" + digest(readAll(t, sources)))
 	if _, err := os.Stat(classes); err == nil {
 		return classes
 	}

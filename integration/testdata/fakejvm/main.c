@@ -1,0 +1,58 @@
+// Usage: JAVA_TOOL_OPTIONS=-agentpath:LIBRARY=OPTIONS fakejvm odd|maps|thumb|attach
+#include "jvm.h"
+
+#include <dirent.h>
+#include <dlfcn.h>
+#include <unistd.h>
+
+#define ATTACHES 12 // More than the probe has sessions.
+
+typedef jint (*entry_point)(JavaVM *, char *, void *);
+
+// A copy of a whole stack takes in ASan's red zones.
+const char *__asan_default_suppressions(void) { return "interceptor_via_fun:copy_stack"; }
+
+static int thread_count(void) {
+    int count = -2;
+    DIR *tasks = opendir("/proc/self/task");
+    while (readdir(tasks)) count++;
+    closedir(tasks);
+    return count;
+}
+
+static void post_one_stub(void) {
+    static char stub[16];
+    if (enabled(JVMTI_EVENT_DYNAMIC_CODE_GENERATED)) callbacks.DynamicCodeGenerated(&jvmti, "replayed", stub, sizeof stub);
+}
+
+// Each session lasts until jitlens ends it, which happens in the midst of events.
+static void attach_repeatedly(entry_point on_attach, char *options) {
+    live = true;
+    replay = post_one_stub;
+    for (int i = 0, threads = thread_count(); i < ATTACHES; i++) {
+        require(on_attach(&vm, options, NULL) == JNI_OK, "a free session is found");
+        for (; enabled(JVMTI_EVENT_COMPILED_METHOD_LOAD); usleep(5000)) post_address_maps();
+        while (thread_count() > threads) usleep(1000);
+    }
+}
+
+static void run(entry_point on_load, char *options, void (*application)(void)) {
+    require(on_load(&vm, options, NULL) == JNI_OK, "the JVM starts whatever happens");
+    live = true;
+    if (enabled(JVMTI_EVENT_VM_INIT)) callbacks.VMInit(&jvmti, &jni, (jthread) "main");
+    application();
+    if (enabled(JVMTI_EVENT_VM_DEATH)) callbacks.VMDeath(&jvmti, &jni);
+}
+
+int main(int, char **argv) {
+    char *path = strchr(getenv("JAVA_TOOL_OPTIONS"), ':') + 1, *options = strchr(path, '=');
+    *options++ = '\0';
+    void *library = dlopen(path, RTLD_NOW);
+    if (!library) require(false, dlerror());
+    attached = true;
+    const char *mode = argv[1];
+    if (strcmp(mode, "attach") == 0) attach_repeatedly(dlsym(library, "Agent_OnAttach"), options);
+    else run(dlsym(library, "Agent_OnLoad"), options, strcmp(mode, "odd") == 0 ? post_odd_events : strcmp(mode, "maps") == 0 ? post_address_maps : run_thumb_code);
+    require(leaks() == 0, "all memory and references are handed back");
+    puts(a_call_failed() ? "a call failed" : "done");
+}
