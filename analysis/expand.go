@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"sync"
 
 	"jitlens/internal/infer"
 	"jitlens/recording"
@@ -44,10 +45,54 @@ func (e *expander) positions(frame int32) []Position {
 	return e.expanded[frame]
 }
 
+// expandAll expands the frames that used marks. Inference decodes machine code, and runs beside
+// the expansion of the frames that need none.
+func (e *expander) expandAll(used []bool) {
+	var interrupted, others []int32
+	for i, frame := range e.rec.Frames {
+		switch {
+		case !used[i] || e.expanded[i] != nil:
+		case e.mayInfer(frame):
+			interrupted = append(interrupted, int32(i))
+		default:
+			others = append(others, int32(i))
+		}
+	}
+	chains := make([][]recording.Scope, len(interrupted))
+	var background sync.WaitGroup
+	background.Go(func() {
+		for i, frame := range interrupted {
+			chains[i] = e.inferrer.Chain(e.rec.Frames[frame])
+		}
+	})
+	for _, frame := range others {
+		e.expanded[frame] = e.expand(e.rec.Frames[frame])
+	}
+	background.Wait()
+	for i, frame := range interrupted {
+		e.expanded[frame] = e.expandWith(e.rec.Frames[frame], chains[i])
+	}
+}
+
+func (e *expander) mayInfer(frame recording.Frame) bool {
+	return e.inferrer != nil && frame.Kind == recording.FrameCode && !frame.Return && e.rec.Code[frame.Ref].Method != recording.None
+}
+
 func (e *expander) expand(frame recording.Frame) []Position {
+	if e.mayInfer(frame) {
+		return e.expandWith(frame, e.inferrer.Chain(frame))
+	}
+	return e.expandWith(frame, nil)
+}
+
+// expandWith takes the inline chain that was inferred for a frame, if there is one.
+func (e *expander) expandWith(frame recording.Frame, inferred []recording.Scope) []Position {
 	switch frame.Kind {
 	case recording.FrameCode:
 		code := &e.rec.Code[frame.Ref]
+		if inferred != nil {
+			return e.methods(inferred, CodeTier(code), PrecisionInferred)
+		}
 		if code.Method != recording.None {
 			chain, precision := e.inlineChain(frame)
 			return e.methods(chain, CodeTier(code), precision)
@@ -70,14 +115,9 @@ func (e *expander) expand(frame recording.Frame) []Position {
 	return e.whole(e.names.plain(UnknownName, KindUnknown), TierUnknown)
 }
 
-// inlineChain returns the scopes that a frame in a compiled method is charged to, innermost
+// inlineChain returns the scopes that the JVM recorded for a frame in a compiled method, innermost
 // first. Their Caller fields are not used. The result lasts until the next call.
 func (e *expander) inlineChain(frame recording.Frame) ([]recording.Scope, Precision) {
-	if e.inferrer != nil {
-		if chain := e.inferrer.Chain(frame); chain != nil {
-			return chain, PrecisionInferred
-		}
-	}
 	code := &e.rec.Code[frame.Ref]
 	e.chain = e.chain[:0]
 	for scope := code.ScopeAt(frame.Offset, frame.Return); scope != recording.None; scope = code.Scopes[scope].Caller {

@@ -23,15 +23,17 @@ func (p *Profile) Walk(enter, leave func(Node)) {
 		tree[s.Stack+1].end++
 		tree[s.Stack+1].total.Add(s.Cost)
 	}
-	used := int32(0)
+	used, frames := int32(0), make([]bool, len(p.Recording.Frames))
 	for i := int32(len(stacks)); i > 0; i-- {
 		if e := &tree[i]; e.total.Count > 0 {
 			e.start, e.end, used = used, used, used+e.end
+			frames[stacks[i-1].Frame] = true
 			parent := &tree[stacks[i-1].Caller+1]
 			parent.total.Add(e.total)
 			e.sibling, parent.child = parent.child, i
 		}
 	}
+	p.frames.expandAll(frames)
 	byStack := make([]Sample, len(p.Samples))
 	for _, s := range p.Samples {
 		e := &tree[s.Stack+1]
