@@ -69,3 +69,11 @@ func (e *Effect) do(action Action, data, base Register, value int64) {
 }
 
 func (e *Effect) forget(r Register) { e.do(Add, r, Opaque, 0) }
+
+// StackPointer returns the stack pointer, on the instruction sets that [Code.Effect] decodes.
+func (isa ISA) StackPointer() (Register, bool) {
+	if isa == AMD64 {
+		return rsp, true
+	}
+	return 31, isa == ARM64
+}

@@ -38,6 +38,9 @@ func (x *Inferrer) Chain(frame recording.Frame) []recording.Scope {
 	if !ok {
 		return nil
 	}
+	if chain := x.exitChain(code, step); chain != nil {
+		return chain
+	}
 	evidence := x.clueOf(code, step)
 	if evidence.effects == 0 {
 		if step, ok = code.Overshadowing(step); !ok {

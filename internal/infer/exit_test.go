@@ -1,0 +1,30 @@
+package infer
+
+import (
+	"encoding/hex"
+	"testing"
+
+	"jitlens/internal/classfile"
+	"jitlens/recording"
+)
+
+func TestAnEpilogueBelongsToItsMethod(t *testing.T) {
+	// mov rbx, [rsi+16]; mov rax, rbx; add rsp, 96; pop rbp; cmp rsp, [r15+40]; ja; ret; call
+	code, _ := hex.DecodeString("488b5e10" + "488bc3" + "4883c460" + "5d" + "493b6728" + "7701" + "c3" + "e800000000")
+	x := New(&recording.Recording{
+		Info:      recording.Info{Arch: "amd64"},
+		Processes: []recording.Process{{}},
+		Methods:   []recording.Method{{Class: recording.None, Bytecode: []byte{byte(classfile.Iconst0), byte(classfile.Ireturn)}}, {Class: recording.None}},
+		Code: []recording.Code{{
+			Bytes: code, Size: uint32(len(code)),
+			PCs:    []recording.PCRecord{{Offset: int32(len(code)), Scope: 1}},
+			Scopes: []recording.Scope{{Caller: recording.None}, {Method: 1}},
+		}},
+	})
+	for offset, inEpilogue := range map[int32]bool{4: false, 7: true, 11: true, 12: true, 16: true, 18: true} {
+		chain := x.Chain(recording.Frame{Offset: offset})
+		if got := len(chain) == 1 && chain[0].Method == 0 && chain[0].BCI == 1; got != inEpilogue {
+			t.Errorf("at %d: got %v", offset, chain)
+		}
+	}
+}
