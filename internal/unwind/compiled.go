@@ -30,6 +30,8 @@ func (u *Unwinder) stepCompiled() progress {
 		step = u.leaveSizedFrame(u.values[u.arch.sp])
 	default:
 		step = u.traceMethod()
+		// The JVM may have put other code here, and not yet reported that.
+		u.pending = u.pending || step == stuck
 	}
 	u.calledJava = true
 	return step
