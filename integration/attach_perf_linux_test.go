@@ -47,7 +47,7 @@ func (c attachPerfCase) check(t *testing.T, j *attachJVM) {
 	if got := attachRefusal(t, append([]string{jitlens}, attachArgs...)...); !strings.Contains(got, "already") {
 		t.Errorf("a second agent attach printed %q", got)
 	}
-	run(perf, append(append([]string{"record", "-o", "perf.data", "-N", "-e", "cpu-clock", "-k", "mono", "-p", pid}, c.recordFlags...), "--", "sleep", "0.2")...)
+	run(perf, append(append([]string{"record", "-o", "perf.data", "-B", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-k", "mono", "-p", pid}, c.recordFlags...), "--", "sleep", "0.2")...)
 	run(jitlens, "agent", "detach", pid)
 	j.awaitDetach()
 	j.checkTidy()
