@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"jitlens/internal/printable"
 	"jitlens/internal/procfs"
 	"jitlens/internal/testenv"
 	"jitlens/recording"
@@ -68,7 +69,6 @@ func TestRecordShortLivedThreads(t *testing.T) {
 	if got := recordWeight(rec, "brief"); got < 700*recordMs || got > 2500*recordMs {
 		t.Errorf("threads that ran for 1.5 s have %v:\n%s", got, &run.stderr)
 	}
-	t.Log(recordWeight(rec, "brief"))
 }
 
 func TestRecordSeesTheJVMsOwnThreads(t *testing.T) {
@@ -113,6 +113,44 @@ func TestRecordWithLittleLockedMemory(t *testing.T) {
 	lost := time.Duration(rec.Info.Lost * rec.Info.Events[0].Period)
 	if got := recordWeight(rec, "worker"); got+lost < 400*recordMs || got > 600*recordMs {
 		t.Errorf("500 ms came out as %v, with %v lost", got, lost)
+	}
+}
+
+func TestRecordWithoutAHome(t *testing.T) {
+	run := recordCommand(t, "", recordBurn(t, "burn:worker=100")...)
+	run.cmd.Env = append(run.cmd.Env, "HOME=/nonexistent", "TMPDIR="+run.dir)
+	if recordWeight(run.start().finish(), "worker") == 0 {
+		t.Errorf("no samples:\n%s", &run.stderr)
+	}
+}
+
+func TestRecordLeavesATakenSignalAlone(t *testing.T) {
+	line := append([]string{"sh", "-c", `trap "" 54; exec "$@"`, "sh"}, recordBurn(t, "burn:worker=100", "ready")...)
+	run := recordCommand(t, "--engine timer", line...).start()
+	timers, _ := os.ReadFile(fmt.Sprintf("/proc/%d/timers", run.ready()))
+	run.resume()
+	if recordWeight(run.finish(), "worker") == 0 || !strings.Contains(string(timers), "signal: 53/") {
+		t.Errorf("the timers were:\n%s", timers)
+	}
+}
+
+func TestRecordOnATerminal(t *testing.T) {
+	var line []string
+	for _, word := range append([]string{testenv.Jitlens(t), "record", "--"}, recordBurn(t, "spin", "ready")...) {
+		line = append(line, printable.Word(word))
+	}
+	run := recordPrepare(t, testenv.Tool(t, "script"), "-qec", "stty cols 100; exec "+strings.Join(line, " "), "/dev/null")
+	run.cmd.Env = append(run.cmd.Env, "TERM=xterm", "SHELL=/bin/sh")
+	run.start()
+	for seen := ""; !strings.Contains(seen, "ready") || !strings.Contains(seen, " samples\x1b"); {
+		text, err := run.stdout.ReadString('8') // Each status ends by restoring the cursor.
+		run.check(err)
+		seen += text
+	}
+	_, err := run.stdin.Write([]byte{'C' & 0x1f})
+	run.check(err)
+	if out := run.wait(130); !strings.Contains(out, "Burn.mix(long)") {
+		t.Errorf("after Ctrl-C the terminal shows:\n%s", out)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -31,21 +32,22 @@ type Command struct {
 // Launch starts cmd and profiles every JVM below it. Until Wait returns, the signals that would end
 // jitlens go to the command instead. The command may outlive the profiler.
 func (p *Profiler) Launch(cmd *exec.Cmd) (*Command, error) {
-	library, err := agent.InstallProbe()
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	c := &Command{cmd: cmd, signals: make(chan os.Signal, 8), done: make(chan struct{})}
 	if c.folder, err = os.MkdirTemp(socketParent(), "jitlens-"); err != nil {
 		return nil, fmt.Errorf("%w; set TMPDIR to a folder that you may write", err)
 	}
 	socket := filepath.Join(c.folder, "probe")
-	if c.listener, err = agent.Listen(socket); err != nil {
+	library, err := installProbe(c.folder)
+	if err == nil {
+		c.listener, err = agent.Listen(socket)
+	}
+	if err != nil {
 		_ = os.RemoveAll(c.folder)
 		return nil, err
 	}
 	cmd.Env = withToolOption(cmd.Environ(), "-agentpath:"+library+"=hold,connect="+agent.OptionValue(socket))
-	for _, s := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2} {
+	for _, s := range []os.Signal{unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGHUP, unix.SIGUSR1, unix.SIGUSR2, unix.SIGPIPE} {
 		if !signal.Ignored(s) { // As under nohup, which the command inherits.
 			signal.Notify(c.signals, s)
 		}
@@ -61,6 +63,24 @@ func (p *Profiler) Launch(cmd *exec.Cmd) (*Command, error) {
 		close(c.done)
 	}()
 	return c, nil
+}
+
+// installProbe falls back on a temporary folder for a user without a home, as in many containers.
+// A JVM does not start if it cannot map its agent, so a mount with noexec will not do.
+func installProbe(temporary string) (string, error) {
+	path, err := agent.InstallProbe()
+	if err == nil && unix.Access(path, unix.X_OK) == nil {
+		return path, nil
+	}
+	name, content, err := agent.Library(runtime.GOARCH)
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(temporary, name)
+	if os.WriteFile(path, content, 0o700) != nil || unix.Access(path, unix.X_OK) != nil || strings.Contains(path, "=") {
+		return "", errors.New("found no place for the probe; set XDG_DATA_HOME to a folder that you can write and run programs from")
+	}
+	return path, nil
 }
 
 // socketParent returns a folder whose path is absolute and leaves room in a socket's 107 bytes.
@@ -110,8 +130,10 @@ func (p *Profiler) accept(listener *agent.Listener) {
 
 func (c *Command) forwardSignals() {
 	for s := range c.signals {
-		// The terminal sends its keys' signals to the command as well.
-		if fromKeyboard := s == unix.SIGINT || s == unix.SIGQUIT; !fromKeyboard || !InForeground() {
+		switch {
+		case s == unix.SIGPIPE: // Our own stderr is closed, which must not cost the profile.
+		case (s == unix.SIGINT || s == unix.SIGQUIT) && InForeground(): // The terminal tells the command too.
+		default:
 			_ = c.cmd.Process.Signal(s)
 		}
 	}
@@ -146,5 +168,5 @@ func (c *Command) release() {
 	signal.Stop(c.signals)
 	close(c.signals)
 	c.listener.Close()
-	_ = os.RemoveAll(c.folder)
+	_ = os.Remove(c.folder) // It stays if it holds the probe, without which a daemon's later JVMs would not start.
 }

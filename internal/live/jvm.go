@@ -118,6 +118,14 @@ func (j *JVM) register(reader *capture.Reader) (*capture.Process, error) {
 	if j.arch = first.Arch(); j.arch == "" {
 		return nil, fmt.Errorf("its processor (ELF machine %d) is not supported", first.Machine)
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, errClosed
+	}
+	if p.jvms[pid] != nil {
+		return nil, errors.New("it is being profiled already")
+	}
 	files := p.files
 	if !j.proc.SharesFiles() {
 		if j.ownFiles, err = native.NewFiles(fmt.Sprintf("/proc/%d/root", pid)); err != nil {
@@ -130,15 +138,6 @@ func (j *JVM) register(reader *capture.Reader) (*capture.Process, error) {
 	target := unwind.Process{Arch: j.arch, Code: j.code, Space: j.space}
 	if memory := j.Conn.Memory(); memory != nil {
 		target.Memory = memory
-	}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return nil, errClosed
-	}
-	if p.jvms[pid] != nil {
-		return nil, errors.New("it is being profiled already")
 	}
 	p.jvms[pid], j.unwinder = j, unwind.New(target)
 	j.apply(first)
@@ -208,6 +207,7 @@ func (j *JVM) retire() {
 	if started := j.code.Started(); started != nil {
 		j.process.Code.Apply(started)
 	}
+	j.code, j.space, j.unwinder = j.process.Code, nil, nil
 	p.mu.Unlock()
 	_ = j.Conn.Close()
 	j.release()

@@ -6,7 +6,9 @@ package live
 
 import (
 	"cmp"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -71,8 +73,16 @@ type Profiler struct {
 	caughtUp capture.Timestamp
 }
 
+// gcPercent keeps jitlens small beside the JVM, whose memory limit it may share. The heap is mostly
+// machine code and tables without pointers, so collecting often costs little.
+const gcPercent = 25
+
 // New returns a profiler with no JVMs, or says why the options cannot work on this machine.
+// It tunes the process's garbage collector, unless GOGC is set.
 func New(options Options) (*Profiler, error) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	p := &Profiler{
 		options: options, arch: runtime.GOARCH, jvms: map[int32]*JVM{},
 		recordsWaiting: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
@@ -133,6 +143,7 @@ func (p *Profiler) Close() {
 	defer p.mu.Unlock()
 	p.sampler.Close()
 	_ = p.files.Close()
+	p.files, p.kernel, p.frames = nil, nil, nil
 }
 
 func (p *Profiler) currentJVMs() (jvms []*JVM) {

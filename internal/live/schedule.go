@@ -5,6 +5,7 @@ package live
 import (
 	"fmt"
 	"math"
+	"runtime/debug"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -44,6 +45,7 @@ func (s *Schedule) Status() string {
 
 // Wait returns the recording once the duration is over or ended is closed, and closes the profiler.
 func (s *Schedule) Wait(ended <-chan struct{}) (*recording.Recording, error) {
+	defer debug.FreeOSMemory() // Writing the recording should reuse the memory of the code, not add to it.
 	defer s.profiler.Close()
 	if s.delay > 0 {
 		select {

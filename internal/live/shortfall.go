@@ -47,7 +47,9 @@ func (j *JVM) mendShortfall(lostSamples bool) {
 		p.note(fmt.Sprintf("Perf events miss the short-lived threads of process %d; --engine timer sees them.", j.Conn.PID))
 		return
 	}
-	j.engine = sampler.Timer
+	if j.engine = sampler.Timer; len(p.jvms) == 1 {
+		p.engine = sampler.Timer
+	}
 	go func() { // A stopped JVM does not answer.
 		if err := p.sampler.UseTimers(j.proc.PID); err == nil {
 			p.note("Sampling with the timer engine from here on, because perf events miss short-lived threads.")

@@ -20,6 +20,8 @@ type Window struct {
 	builder  *collect.Builder
 	// end is symbolize.Forever until Finish.
 	start, end capture.Timestamp
+	// finished is the number of samples once the builder is gone.
+	finished int
 }
 
 // Open starts a window now. It must be ended by Finish or Discard.
@@ -58,6 +60,9 @@ func (w *Window) note(sentence string) {
 func (w *Window) Samples() int {
 	w.profiler.mu.Lock()
 	defer w.profiler.mu.Unlock()
+	if w.builder == nil {
+		return w.finished
+	}
 	return w.builder.Samples()
 }
 
@@ -92,7 +97,9 @@ func (w *Window) Finish() *recording.Recording {
 	if p.event == sampler.CPU {
 		info.Events[0].Unit, info.Events[0].Period = "nanoseconds", p.sampler.Period()
 	}
-	return w.builder.Finish()
+	builder := w.builder
+	w.builder, w.finished = nil, builder.Samples()
+	return builder.Finish()
 }
 
 // settle waits, without the profiler's lock, for what the JVMs still owe the window.

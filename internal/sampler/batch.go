@@ -2,16 +2,12 @@
 
 package sampler
 
-import (
-	"unsafe"
-)
+import "unsafe"
 
 const (
-	chunkSize = 1 << 20
+	chunkSize = 256 << 10
 	// maxChunks bounds a batch while its taker is busy. Later samples are counted as lost.
-	maxChunks = 48
-	// spareChunks is how many chunks a batch keeps from one use to the next.
-	spareChunks = 4
+	maxChunks = 192
 )
 
 // Batch holds the samples that were moved out of the rings since the batch before it.
@@ -42,9 +38,10 @@ func (b *Batch) add(s Sample) {
 	b.Samples = append(b.Samples, s)
 }
 
+// reset keeps most of the memory for the next use, and so gives that of a burst back by and by.
 func (b *Batch) reset() {
 	clear(b.Samples)
-	kept := min(len(b.chunks), spareChunks)
+	kept := min(len(b.chunks), max(b.filled+1, len(b.chunks)*7/8))
 	clear(b.chunks[kept:])
 	*b = Batch{Samples: b.Samples[:0], chunks: b.chunks[:kept]}
 	for i := range b.chunks {

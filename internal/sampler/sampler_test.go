@@ -79,8 +79,11 @@ func TestBatchIsBoundedAndCountsTheRest(t *testing.T) {
 			t.Fatalf("sample %d was overwritten", i)
 		}
 	}
-	if b.reset(); len(b.chunks) > spareChunks || b.Lost != 0 {
-		t.Errorf("a used batch keeps %d chunks and %d lost", len(b.chunks), b.Lost)
+	for range 50 {
+		b.reset()
+	}
+	if len(b.chunks) > 1 || b.Lost != 0 {
+		t.Errorf("an idle batch keeps %d chunks and %d lost", len(b.chunks), b.Lost)
 	}
 }
 
