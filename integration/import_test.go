@@ -1,0 +1,284 @@
+//go:build linux
+
+package integration
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/pprof/profile"
+
+	"jitlens/internal/testenv"
+	"jitlens/pprofexport"
+)
+
+const importFramePointers = "-XX:+PreserveFramePointer"
+
+var (
+	importCompiled  = importLabel("tier", "c1", "c2")
+	importC2        = importLabel("tier", "c2")
+	importTruncated = importUnder("[truncated]")
+	importUnknown   = importIn("[unknown]")
+	importInKernel  = importUnder("KnownAnswers.publishLoop(")
+)
+
+func TestImportThreeCommands(t *testing.T) {
+	kernel, onHotLine := importKnownAnswers(t)
+	testenv.EachJDK(t, func(t *testing.T, jdk testenv.JDK) {
+		r := importNewRun(t)
+		printed := r.record("-k mono -g", slices.Concat([]string{jdk.Java(), "-Xcheck:jni", importFramePointers, r.probe()}, kernel)...)
+		// JDK 8's launcher earns warnings of its own.
+		alone, aloneErr := r.run(jdk.Java(), slices.Concat([]string{"-Xcheck:jni"}, kernel[:len(kernel)-1], []string{"0"})...)
+		if result := regexp.MustCompile(`result \d+`); result.ReplaceAllString(printed, "") != result.ReplaceAllString(alone+aloneErr, "") {
+			t.Errorf("with -Xcheck:jni the JVM printed\n%swithout the probe\n%s", printed, alone+aloneErr)
+		}
+		p, summary := r.profile("perf.data")
+		if got, want := p.count(), r.perfCount(); got != want {
+			t.Errorf("%d samples, perf has %d", got, want)
+		}
+		p.wantShare(t, "on the marked line", 85, onHotLine, importInKernel)
+		p.wantShare(t, "whole stacks", 98, importNot(importTruncated), importInKernel)
+		p.wantShare(t, "on the main thread", 100, importLabel("thread", "main"), importInKernel)
+		if !strings.Contains(summary, "KnownAnswers.publish(long)") || strings.Contains(summary, "PreserveFramePointer") {
+			t.Errorf("the summary is\n%s", summary)
+		}
+
+		pprof := testenv.Command(t, r.dir, "go", "tool", "pprof", "-sample_index=samples", "-source_path", testenv.Shared(t, "workloads"),
+			"-list", `KnownAnswers.publish\(`, "jitlens.pb.gz")
+		pprof.Env = os.Environ() // With the build cache, which holds pprof.
+		if listing, _ := testenv.Run(t, pprof); !regexp.MustCompile(`\d\d+ +\d\d+ +\d+: +published = x;`).MatchString(listing) {
+			t.Errorf("pprof -list printed\n%s", listing)
+		}
+	})
+}
+
+func TestImportForgottenFlags(t *testing.T) {
+	kernel, onHotLine := importKnownAnswers(t)
+	java := testenv.NewestJDK(t).Java()
+
+	t.Run("clock and frame pointers", func(t *testing.T) {
+		r := importNewRun(t)
+		r.record("-g", slices.Concat([]string{java, r.probe()}, kernel)...)
+		p, summary := r.profile()
+		p.wantShare(t, "on the marked line", 85, onHotLine, importInKernel)
+		p.wantShare(t, "marked as truncated", 100, importTruncated, importInKernel, importC2)
+		if !strings.Contains(summary, importFramePointers) {
+			t.Errorf("the summary does not name the flag:\n%s", summary)
+		}
+	})
+	t.Run("stack copies need no frame pointers", func(t *testing.T) {
+		r := importNewRun(t)
+		r.record("-k mono --call-graph dwarf,16384 -F 999 -z", slices.Concat([]string{java, r.probe()}, kernel)...)
+		p, summary := r.profile()
+		p.wantShare(t, "on the marked line", 75, onHotLine, importInKernel)
+		p.wantShare(t, "whole stacks", 95, importNot(importTruncated), importInKernel)
+		if strings.Contains(summary, importFramePointers) {
+			t.Errorf("the summary asks for a flag that is not needed:\n%s", summary)
+		}
+	})
+	t.Run("no probe", func(t *testing.T) {
+		r := importNewRun(t)
+		r.record("", slices.Concat([]string{java}, kernel)...)
+		if p, summary := r.profile(); p.count() != r.perfCount() || p.count(importUnknown) < 20 || !strings.Contains(summary, "jitlens agent path") {
+			t.Errorf("%d samples, %d unknown, and the summary\n%s", p.count(), p.count(importUnknown), summary)
+		}
+	})
+}
+
+func TestImportReusedAddresses(t *testing.T) {
+	classes := testenv.Compile(t, "testdata/Phases.java")
+	for name, flags := range map[string]string{"with -k mono": "-k mono -g", "without": "-g"} {
+		t.Run(name, func(t *testing.T) {
+			r := importNewRun(t)
+			r.record(flags, testenv.NewestJDK(t).Java(), importFramePointers, "-XX:ReservedCodeCacheSize=4m", "-XX:+UseSerialGC", "-Xbatch",
+				r.probe(), "-cp", classes, "Phases", "20")
+			p, _ := r.profile()
+			importCheckPhases(t, r, p)
+		})
+	}
+}
+
+func importCheckPhases(t *testing.T, r importRun, p importProfile) {
+	t.Helper()
+	if shared := importSharedCode(t, r.path("jitlens.jlr"), "Phases$Alpha", "Phases$Omega"); shared < 10 {
+		t.Errorf("only %d compilations lie where one of the other phase lay", shared)
+	}
+	for _, pair := range [][2]string{{"Alpha", "Omega"}, {"Omega", "Alpha"}} {
+		inPhase := importLabel("thread", pair[0])
+		compiledOrUnknown := func(s *profile.Sample) bool { return importCompiled(s) || importUnknown(s) }
+		// The rest of a phase's compiled code is the loop that drives it, and the class loader.
+		rightOrDriver := func(s *profile.Sample) bool {
+			return importIn("Phases$"+pair[0]+".")(s) || importIn("Phases.run(")(s) || importUnder("Phases$Loader.copy(")(s)
+		}
+		p.wantShare(t, pair[0]+" named rightly", 99, rightOrDriver, inPhase, compiledOrUnknown)
+		if wrong := p.count(inPhase, importUnder("Phases$"+pair[1])); wrong > 0 {
+			t.Errorf("%d samples of %s are named after %s", wrong, pair[0], pair[1])
+		}
+	}
+}
+
+// importCheckJavac compares the profile of a javac run with what perf says about the same samples.
+func importCheckJavac(t *testing.T, r importRun) {
+	t.Helper()
+	p, _ := r.profile()
+	if got, want := p.count(), r.perfCount(); got != want {
+		t.Errorf("%d samples, perf has %d", got, want)
+	}
+	modules, _ := r.run("perf", "script", "-i", "perf.data", "-G", "-F", "ip,dso")
+	generated := int64(len(regexp.MustCompile(`(?m)\(/tmp/perf-\d+\.map\)$`).FindAllString(modules, -1)))
+	inJIT := func(s *profile.Sample) bool { return s.Location[0].Mapping.File == pprofexport.JITMapping }
+	named := p.count(inJIT, importNot(importUnknown), importNot(importIn("[truncated]")))
+	t.Logf("%d samples; %d of the %d in the code cache have a name; %d stacks are truncated", p.count(), named, generated, p.count(importTruncated))
+	if generated < 200 || float64(named) < 0.999*float64(generated) || named > generated {
+		t.Error("want 99.9% of them named")
+	}
+}
+
+func TestImportJavac(t *testing.T) {
+	r := importNewRun(t)
+	r.record("-k mono -g -F 9999", testenv.NewestJDK(t).Tool("javac"), "-J"+importFramePointers, "-J"+r.probe(), "-d", r.dir,
+		testenv.Shared(t, "workloads", "KnownAnswers.java"), testenv.Repo("integration", "testdata", "Phases.java"))
+	importCheckJavac(t, r)
+}
+
+func TestImportSeveralJVMsAndEventsFromAPipe(t *testing.T) {
+	kernel, onHotLine := importKnownAnswers(t)
+	r := importNewRun(t)
+	java := strings.Join(slices.Concat([]string{testenv.NewestJDK(t).Java(), importFramePointers, r.probe()}, kernel), " ")
+	r.run("bash", "-o", "pipefail", "-c", fmt.Sprintf(
+		"perf record -q -N --no-bpf-event -k mono -g -e task-clock/freq=999/ -e page-faults/period=50/ -o - -- sh -c '%[1]s & %[1]s; wait' | %s import -",
+		java, testenv.Jitlens(t)))
+	p := r.readProfile()
+	pids := map[string]bool{}
+	for _, s := range p.Sample {
+		if onHotLine(s) {
+			pids[s.Label["pid"][0]] = true
+		}
+	}
+	if len(pids) != 2 {
+		t.Errorf("the hot line ran in processes %v", pids)
+	}
+	if folded, _ := r.run(testenv.Jitlens(t), "export", "jitlens.jlr", "--format", "folded", "--event", "page-faults"); !strings.Contains(folded, "Interpreter") {
+		t.Errorf("the page faults are\n%s", folded)
+	}
+}
+
+func TestImportMovedAndCutFiles(t *testing.T) {
+	kernel, onHotLine := importKnownAnswers(t)
+	r := importNewRun(t)
+	r.record("-k mono -g", slices.Concat([]string{testenv.NewestJDK(t).Java(), importFramePointers, r.probe()}, kernel)...)
+	whole, _ := r.profile()
+	dumps, _ := filepath.Glob(r.path(".debug/jit/*/jit-*.dump"))
+	if len(dumps) != 1 {
+		t.Fatalf("the probe left %v", dumps)
+	}
+	if err := os.Rename(filepath.Dir(dumps[0]), r.path("moved")); err != nil {
+		t.Fatal(err)
+	}
+	dump := filepath.Join("moved", filepath.Base(dumps[0]))
+	perfMap := "/tmp/perf-" + regexp.MustCompile(`\d+`).FindString(filepath.Base(dump)) + ".map"
+	t.Cleanup(func() { _ = os.Remove(perfMap) })
+
+	p, summary := r.profile()
+	if p.count(importIn("KnownAnswers")) < whole.count(importInKernel)*9/10 || !strings.Contains(summary, "--capture") {
+		t.Errorf("without its capture, the JVM has %d named samples, and the summary\n%s", p.count(importIn("KnownAnswers")), summary)
+	}
+	if p, _ = r.profile("--capture", "moved"); p.count(onHotLine) != whole.count(onHotLine) {
+		t.Errorf("%d samples on the line, %d before the move", p.count(onHotLine), whole.count(onHotLine))
+	}
+	p, _ = r.profile("--capture", dump)
+	p.wantShare(t, "on the marked line, from the jitdump", 75, onHotLine, importUnder("KnownAnswers"))
+
+	cut := func(from, to string, keep func([]byte) int) {
+		data, err := os.ReadFile(r.path(from))
+		if err == nil {
+			err = os.WriteFile(r.path(to), data[:keep(data)], 0o600)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	// Each CPU's records come in one piece, so only a late cut is sure to leave some of the hot ones.
+	cut("perf.data", "cut.data", func(data []byte) int {
+		start, size := binary.LittleEndian.Uint64(data[40:]), binary.LittleEndian.Uint64(data[48:])
+		return int(start+size*3/4) | 1
+	})
+	if p, summary = r.profile("cut.data", "--capture", "moved"); p.count(onHotLine) == 0 || p.count() >= whole.count() || !strings.Contains(summary, "cut after") {
+		t.Errorf("the cut file gives %d of %d samples, and the summary\n%s", p.count(), whole.count(), summary)
+	}
+	cut(dump, "cut.dump", func(data []byte) int { return len(data) - 3 })
+	if p, summary = r.profile("--capture", "cut.dump"); p.count(onHotLine) == 0 || !strings.Contains(summary, "cut short") {
+		t.Errorf("the cut jitdump gives %d samples on the line, and the summary\n%s", p.count(onHotLine), summary)
+	}
+	cut("perf.data", "cut.data", func([]byte) int { return 50 })
+	cut(dump, "cut.dump", func([]byte) int { return 30 })
+	for _, args := range [][]string{{"import", "cut.data"}, {"import", "--capture", "cut.dump"}} {
+		if out, err := testenv.Command(t, r.dir, testenv.Jitlens(t), args...).CombinedOutput(); err == nil || !strings.Contains(string(out), "ends inside its header") {
+			t.Errorf("%v: %v\n%s", args, err, out)
+		}
+	}
+}
+
+func TestImportOtherProducers(t *testing.T) {
+	t.Run("HotSpot's perf map", func(t *testing.T) {
+		kernel, _ := importKnownAnswers(t)
+		r := importNewRun(t)
+		java := []string{"sh", "-c", `echo $$ >pid; exec "$0" "$@"`, testenv.NewestJDK(t).Java(), importFramePointers, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"}
+		r.record("-g", slices.Concat(java, kernel)...)
+		pid, _ := os.ReadFile(r.path("pid"))
+		defer os.Remove("/tmp/perf-" + strings.TrimSpace(string(pid)) + ".map")
+		p, _ := r.profile()
+		p.wantShare(t, "in the kernel's methods", 80, importIn("KnownAnswers"), importUnder("KnownAnswers"))
+		p.wantShare(t, "whole stacks", 95, importNot(importTruncated), importUnder("KnownAnswers"))
+	})
+	t.Run("node's jitdump", func(t *testing.T) {
+		r := importNewRun(t)
+		script := "function hot(n) { let s = 0; for (let i = 0; i < n; i++) s += i % 7; return s }; for (let i = 0; i < 3000; i++) hot(50000)"
+		r.record("-k mono -g", testenv.Tool(t, "node"), "--perf-prof", "-e", script)
+		if p, summary := r.profile(); p.count(importUnder("*hot")) < 50 {
+			t.Errorf("%d samples in the hot function, and the summary\n%s", p.count(importUnder("*hot")), summary)
+		}
+	})
+}
+
+func TestImportSourceMaps(t *testing.T) {
+	java := testenv.NewestJDK(t).Java()
+	t.Run("Kotlin", func(t *testing.T) {
+		r := importNewRun(t)
+		sources := testenv.Repo("integration", "testdata", "kotlin")
+		compile := testenv.Command(t, r.dir, testenv.Tool(t, "kotlinc"), "-J-XX:TieredStopAtLevel=1", "-nowarn", "-include-runtime", "-d", "app.jar", sources)
+		testenv.Run(t, compile)
+		r.record("-k mono -g", java, importFramePointers, r.probe(), "-cp", "app.jar", "com.acme.MainKt")
+		p, _ := r.profile()
+		line := importMarkedLine(t, filepath.Join(sources, "Mixing.kt"), "// HOT kotlin")
+		p.wantShare(t, "on the inline function's line", 70, importAt("com/acme/Mixing.kt", line), importUnder("MainKt.spin("))
+	})
+	t.Run("JSP", func(t *testing.T) {
+		r := importNewRun(t)
+		classes := testenv.Compile(t, "testdata/Page.java")
+		r.record("-k mono -g", java, importFramePointers, r.probe(), "-cp", classes, "Page", filepath.Join(classes, "Page$Servlet.class"))
+		p, _ := r.profile()
+		p.wantShare(t, "on the page's line", 90, importAt("shop/cart.jsp", 7), importIn("render("))
+	})
+}
+
+func TestImportPublicFiles(t *testing.T) {
+	list, err := os.ReadFile(testenv.Shared(t, "perfdata", "samples.tsv"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := importNewRun(t)
+	for line := range strings.Lines(string(list)) {
+		name, want, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		r.profile(testenv.Shared(t, "perfdata", name))
+		if got := importOpenRecording(t, r.path("jitlens.jlr")).Samples.Len(); fmt.Sprint(got) != want {
+			t.Errorf("%s: %d samples, want %s", name, got, want)
+		}
+	}
+}

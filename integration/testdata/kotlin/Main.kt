@@ -1,0 +1,13 @@
+package com.acme
+
+fun spin(start: Long): Long {
+    var x = start
+    for (i in 0 until 1000) x = publishing(x or 0x4000) { it ushr 1 }
+    return x
+}
+
+fun main() {
+    var x = 1L
+    val end = System.nanoTime() + 1_000_000_000L
+    while (System.nanoTime() < end) x = spin(x)
+}
