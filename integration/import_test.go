@@ -16,6 +16,7 @@ import (
 
 	"jitlens/internal/testenv"
 	"jitlens/pprofexport"
+	"jitlens/recording"
 )
 
 const importFramePointers = "-XX:+PreserveFramePointer"
@@ -280,5 +281,37 @@ func TestImportPublicFiles(t *testing.T) {
 		if got := importOpenRecording(t, r.path("jitlens.jlr")).Samples.Len(); fmt.Sprint(got) != want {
 			t.Errorf("%s: %d samples, want %s", name, got, want)
 		}
+	}
+}
+
+func TestImportRunningJVMAttachedTwice(t *testing.T) {
+	kernel, onHotLine := importKnownAnswers(t)
+	r := importNewRun(t)
+	jvm := testenv.Command(t, r.dir, testenv.NewestJDK(t).Java(), slices.Concat(
+		[]string{importFramePointers, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-XX:+StartAttachListener"},
+		kernel[:len(kernel)-1], []string{"600"})...)
+	if err := jvm.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = jvm.Process.Kill(), jvm.Wait() }()
+	pid := fmt.Sprint(jvm.Process.Pid)
+	session := `"$0" agent attach $1 && sleep 1.2 && "$0" agent detach $1`
+	r.record("-g -F 999 -p "+pid, "sh", "-c",
+		`until [ -S /tmp/.java_pid$1 ]; do sleep 0.05; done; `+session+" && "+session+" && sleep 3", testenv.Jitlens(t), pid)
+	defer os.Remove("/tmp/.java_pid" + pid)
+
+	p, summary := r.profile()
+	p.wantShare(t, "on the marked line", 80, onHotLine, importInKernel)
+	if p.count(importUnknown) < 20 || !strings.Contains(summary, "ran on after its capture ended") || strings.Contains(summary, "-k mono") {
+		t.Errorf("%d unknown samples, and the summary\n%s", p.count(importUnknown), summary)
+	}
+	var interpreters int
+	for _, code := range importOpenRecording(t, r.path("jitlens.jlr")).Code {
+		if code.Kind == recording.CodeInterpreter {
+			interpreters++
+		}
+	}
+	if interpreters != 1 {
+		t.Errorf("the interpreter is in the history %d times", interpreters)
 	}
 }

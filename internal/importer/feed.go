@@ -42,6 +42,8 @@ type codeFeed struct {
 	applied       int
 	// now is the time of the samples.
 	now symbolize.Timestamp
+	// stale is when the code map can no longer be trusted, because the probe stopped while the JVM ran on.
+	stale symbolize.Timestamp
 	// due holds what has been read ahead, and enters the recording when the samples reach it.
 	due []dueEntry
 }
@@ -66,7 +68,7 @@ func (im *importer) openCode(p *process) *codeFeed {
 	}
 	f := &codeFeed{
 		source: s, process: p.Process, codes: new(symbolize.CodeMap), builder: im.builder, notes: &im.notes,
-		start: symbolize.Timestamp(im.survey.start),
+		start: symbolize.Timestamp(im.survey.start), stale: symbolize.Forever,
 	}
 	attr := im.file.Attrs[0]
 	sameClock := s.monotonic && attr.Monotonic && attr.SampleType&perfdata.SampleTime != 0
@@ -95,6 +97,18 @@ func (f *codeFeed) advance(at symbolize.Timestamp) {
 	f.now = max(f.now, at)
 	f.readUntil(f.now + lookahead)
 	f.settle()
+}
+
+// dropStaleCode is for a process that is seen to run on.
+func (f *codeFeed) dropStaleCode() {
+	if f == nil || f.now <= f.stale {
+		return
+	}
+	f.notes.add("pid %d ran on after its capture ended. Its compiled code is [unknown] from then on, since addresses are reused.", f.process.PID)
+	for _, code := range slices.Collect(f.codes.Live()) {
+		f.codes.Apply(&capture.Unload{Stamp: capture.Stamp{Time: f.stale}, Address: code.Address})
+	}
+	f.stale = symbolize.Forever
 }
 
 // lookFurther reads on for code that a sample lacks, and reports whether it may now be there.
@@ -172,7 +186,12 @@ func (f *codeFeed) applyRecord(record capture.Record, at symbolize.Timestamp) (*
 		if r.Time = at; at > f.start {
 			f.warn(capture.Warnings(nil, r, nil))
 		}
+	case *capture.Process:
+		f.stale = symbolize.Forever
 	case *capture.End:
+		if f.ambiguous == nil {
+			f.stale = at + lookahead
+		}
 		f.warn(capture.Warnings(nil, nil, r))
 	case *capture.Thread:
 		// In a container, the JVM's thread ids are not perf's.

@@ -42,6 +42,13 @@ func assignGiven(paths []string, survey *survey) error {
 				p.given = s
 			}
 		}
+		var captures []*source
+		for _, marker := range p.markers {
+			if i := slices.IndexFunc(all, func(s *source) bool { return s.kind == fromCapture && s.liesWith(marker) }); i >= 0 {
+				captures = append(captures, all[i])
+			}
+		}
+		p.given = cmp.Or(joined(captures), p.given)
 	}
 	return nil
 }
@@ -57,18 +64,11 @@ func pidsOf(plans []*plan) []int32 {
 // fit says how surely a source is the process's, and is 0 if it is not.
 func (p *plan) fit(s *source) int {
 	const byFolder, byPID = 2, 1
-	folder, _ := filepath.Abs(s.path)
-	if s.kind != fromCapture {
-		folder = filepath.Dir(folder)
-	}
-	folder = filepath.Base(folder)
-	for _, marker := range p.markers {
-		if folderName.MatchString(folder) && path.Base(path.Dir(marker)) == folder {
-			return byFolder
-		}
+	if slices.ContainsFunc(p.markers, s.liesWith) {
+		return byFolder
 	}
 	// In containers every JVM may be pid 1, but the probe's folders still differ.
-	if folderName.MatchString(folder) && slices.ContainsFunc(p.markers, isOurs) {
+	if folderName.MatchString(s.folder()) && slices.ContainsFunc(p.markers, isOurs) {
 		return 0
 	}
 	if s.pid == p.pid || slices.ContainsFunc(p.markers, func(marker string) bool {
@@ -77,6 +77,19 @@ func (p *plan) fit(s *source) int {
 		return byPID
 	}
 	return 0
+}
+
+func (s *source) folder() string {
+	folder, _ := filepath.Abs(s.path)
+	if s.kind != fromCapture {
+		folder = filepath.Dir(folder)
+	}
+	return filepath.Base(folder)
+}
+
+// liesWith reports whether the source is in the probe's folder that held a marker.
+func (s *source) liesWith(marker string) bool {
+	return isOurs(marker) && path.Base(path.Dir(marker)) == s.folder()
 }
 
 // sourcesAt returns the source that a file is, or those anywhere in a folder.

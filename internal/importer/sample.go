@@ -15,7 +15,9 @@ func (im *importer) sample(r *perfdata.Record) {
 	if p.unwinder == nil {
 		im.prepare(p)
 	}
-	p.code.advance(at)
+	if p.code.advance(at); r.Mode == perfdata.ModeUser { // The kernel can take seconds to end a large JVM.
+		p.code.dropStaleCode()
+	}
 
 	im.kernelPCs, im.userPCs = r.Sample.SplitCallchain(im.kernelPCs[:0], im.userPCs[:0])
 	hasChain := len(im.kernelPCs)+len(im.userPCs) > 0

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"jitlens/capture"
 	"jitlens/jitdump"
@@ -32,6 +34,17 @@ type source struct {
 	pid int32
 	// monotonic is set when its times are CLOCK_MONOTONIC.
 	monotonic bool
+	// then is the next capture of a JVM that the probe was attached to more than once.
+	then *source
+}
+
+// joined returns captures as one source, or nil if there are none.
+func joined(captures []*source) (first *source) {
+	for _, s := range slices.Backward(captures) {
+		link := *s
+		link.then, first = first, &link
+	}
+	return first
 }
 
 // entry is one event of a source. One of its pointers is set.
@@ -123,6 +136,10 @@ func (s *source) readCapture(yield func(entry, error) bool) error {
 			return err
 		}
 	}
+	// Each capture numbers its methods anew.
+	if s.then != nil && yield(entry{record: new(capture.Reset)}, nil) {
+		return s.then.readCapture(yield)
+	}
 	return nil
 }
 
@@ -174,22 +191,23 @@ func (p *plan) findSource() (found *source, missed error) {
 		return p.given, nil
 	}
 	root := p.containerRoot()
-	var tries []source
+	var captures []*source
 	for _, marker := range p.markers {
-		if isOurs(marker) {
-			tries = append(tries, source{kind: fromCapture, path: root + path.Dir(marker)})
+		if !isOurs(marker) {
+			continue
+		}
+		s, err := inspect(fromCapture, root+path.Dir(marker))
+		if missed = cmp.Or(missed, err); err == nil {
+			captures = append(captures, s)
 		}
 	}
-	for _, marker := range p.markers {
-		tries = append(tries, source{kind: fromJitdump, path: root + marker})
+	if captures != nil {
+		return joined(captures), missed
 	}
-	for _, try := range tries {
-		found, err := inspect(try.kind, try.path)
-		if err == nil {
-			return found, missed
-		}
-		if missed == nil {
-			missed = err
+	for _, marker := range p.markers {
+		s, err := inspect(fromJitdump, root+marker)
+		if missed = cmp.Or(missed, err); err == nil {
+			return s, missed
 		}
 	}
 	found, _ = inspect(fromPerfMap, fmt.Sprintf("/tmp/perf-%d.map", p.pid))
