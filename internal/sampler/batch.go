@@ -17,6 +17,8 @@ type Batch struct {
 	// Lost counts the samples for which a ring, or the batch, had no room.
 	Lost uint64
 
+	// throttled counts how often the kernel paused an event until its next tick, losing samples uncounted.
+	throttled uint64
 	chunks [][]byte
 	filled int
 }

@@ -113,6 +113,8 @@ func (e *perfEngine) drain(targets map[int32]*target, batch *Batch) {
 			switch r.Type {
 			case perfdata.RecordLost, perfdata.RecordLostSamples:
 				e.reportedLost += r.Lost
+			case unix.PERF_RECORD_THROTTLE:
+				batch.throttled++
 			case perfdata.RecordSample:
 				id := binary.LittleEndian.Uint64(raw[perfdata.HeaderSize:])
 				if t := targets[r.PID]; t != nil && t.events != nil && t.events.accepts(id, r.TID, ring.cpu) {

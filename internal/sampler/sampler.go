@@ -293,8 +293,11 @@ func (s *Sampler) Take() *Batch {
 	s.taken.reset()
 	s.filling, s.taken = s.taken, s.filling
 	s.mu.Unlock()
+	if s.taken.throttled > 0 {
+		s.options.Note("The kernel held samples back, so some time is missing; lower -F, or raise kernel.perf_event_max_sample_rate.")
+	}
 	before := s.governor.frequency
-	if s.options.Adaptive && s.governor.observe(time.Now(), uint64(len(s.taken.Samples)), s.taken.Lost) {
+	if s.options.Adaptive && s.governor.observe(time.Now(), uint64(len(s.taken.Samples)), s.taken.Lost+s.taken.throttled) {
 		if s.governor.frequency < before {
 			s.options.Note(fmt.Sprintf("Samples were being lost, so the rate was lowered to %d Hz; their weights allow for it.", s.governor.frequency))
 		}

@@ -1,0 +1,26 @@
+//go:build linux
+
+package sampler
+
+import (
+	"encoding/binary"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestThrottlingIsReported(t *testing.T) {
+	const size = 32
+	throttle := &ring{control: &unix.PerfEventMmapPage{Data_head: size}, data: make([]byte, 2*size)}
+	binary.LittleEndian.PutUint32(throttle.data, unix.PERF_RECORD_THROTTLE)
+	binary.LittleEndian.PutUint16(throttle.data[6:], size)
+	notes := ""
+	s := &Sampler{
+		options: Options{Note: func(note string) { notes += note }},
+		perf:    &perfEngine{rings: []*ring{throttle}}, filling: &Batch{}, taken: &Batch{},
+	}
+	if s.Take(); !strings.Contains(notes, "perf_event_max_sample_rate") {
+		t.Errorf("notes = %q", notes)
+	}
+}
