@@ -32,8 +32,10 @@ func TestSoakAnnotateJavac(t *testing.T) {
 	})
 	small := func(t *testing.T, target testenv.Target, line ...string) {
 		source, _ := filepath.Abs(annotateKernels)
+		// A 32-bit JVM cannot list a folder under qemu, so the class path has none.
 		rec := annotateCapture(t, target, func(option string) []string {
-			return append(line, option, "-XX:CompileThresholdScaling=0.2", "com.sun.tools.javac.Main", "-d", ".", source)
+			return append(line, option, "-XX:+IgnoreUnrecognizedVMOptions", "-XX:CompileThresholdScaling=0.2",
+				"com.sun.tools.javac.Main", "-cp", "none.jar", "-d", ".", source)
 		})
 		disasmAgree(t, target, rec)
 		annotateHideRecords(t, rec)

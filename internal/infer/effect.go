@@ -22,6 +22,8 @@ const (
 	bitCount
 	atomic
 	fence
+	// loadFence is one that orders a volatile load. x86 needs none.
+	loadFence
 	// length is a load of an array's length for its value, and rangeCheck one for a comparison.
 	length
 	rangeCheck
@@ -125,7 +127,7 @@ func fieldOrigin(p place, descriptor string) origin {
 	if p >= arrayStore {
 		return origin{own: p.of(types) | fence}
 	}
-	return origin{own: p.of(types)}
+	return origin{own: p.of(types) | loadFence}
 }
 
 func typeOf(descriptor byte) valueTypes {

@@ -74,6 +74,9 @@ func (x *Inferrer) clueOf(code compiled.Code, step disasm.Step) clue {
 	} else {
 		c.effects = widths[op.Width/8]
 	}
+	if op.Class == disasm.Fence && code.Machine.ISA != disasm.AMD64 {
+		c.effects |= loadFence
+	}
 	// Next to a divide, the load of its operand is cheap.
 	if c.effects != 0 && op.Class.Slow() || op.Access.Base == disasm.BaseRuntime || !op.Access.Reads && !op.Access.Writes {
 		return c
