@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -268,7 +269,8 @@ func annotateHideRecords(t *testing.T, rec *recording.Recording) {
 	for _, trial := range trials {
 		switch chain := blinded.Chain(trial.frame); {
 		case chain == nil:
-		case chain[0].Method == trial.hidden.Method && rec.Methods[chain[0].Method].LineAt(chain[0].BCI) == rec.Methods[chain[0].Method].LineAt(trial.hidden.BCI):
+		case chain[0].Method == trial.hidden.Method &&
+			cmp.Or(chain[0].Line, rec.Methods[chain[0].Method].LineAt(chain[0].BCI)) == rec.Methods[chain[0].Method].LineAt(trial.hidden.BCI):
 			right++
 		default:
 			wrong++

@@ -28,7 +28,8 @@ func New(rec *recording.Recording) *Inferrer {
 }
 
 // Chain returns the inline chain that a frame in compiled code belongs to, innermost first and
-// without Caller fields, or nil if the JVM's answer stands. The result is shared.
+// without Caller fields, or nil if the JVM's answer stands. Where only the line is certain, the
+// innermost scope has a Line and no BCI. The result is shared.
 func (x *Inferrer) Chain(frame recording.Frame) []recording.Scope {
 	code, err := x.index.Code(frame.Ref)
 	if err != nil || frame.Return || code.Forward || code.Coarse || len(code.PCs) == 0 {
@@ -68,6 +69,11 @@ func (x *Inferrer) Chain(frame recording.Frame) []recording.Scope {
 	v := x.ask(c, question{r, evidence})
 	if v.merged && x.isOnLine(code, code.ScopeAt(frame.Offset, false), v.chain) {
 		return nil // The line is right already, and the bytecode would be a guess.
+	}
+	if v.mixed && v.chain != nil {
+		leaf := v.chain[0]
+		leaf.BCI, leaf.Line = recording.NoBCI, x.rec.Methods[leaf.Method].LineAt(leaf.BCI)
+		return append([]recording.Scope{leaf}, v.chain[1:]...)
 	}
 	return v.chain
 }

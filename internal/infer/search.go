@@ -29,8 +29,8 @@ type verdict struct {
 	chain []recording.Scope
 	// doubtful is set when there are several candidates, or some that cannot be seen.
 	doubtful bool
-	// merged is set when chain stands for several bytecodes of one line.
-	merged bool
+	// merged is set when chain stands for several bytecodes of one line, and mixed if those differ.
+	merged, mixed bool
 }
 
 // isOpen reports whether the region, or a part of it, may have just one candidate.
@@ -42,6 +42,8 @@ type search struct {
 	code *compilation
 	clue
 	verdict
+	// first is the site that chain starts with.
+	first *site
 	sites int
 }
 
@@ -116,7 +118,7 @@ func (s *search) consider(a *activation, at *site) {
 		for ; a.caller != nil; a = a.caller {
 			chain = append(chain, recording.Scope{Method: a.caller.method, BCI: a.bci})
 		}
-		s.add(chain)
+		s.add(at, chain)
 	default:
 		s.doubtful = true
 	}
@@ -140,12 +142,12 @@ func (s *search) isOtherField(a *activation, at *site) bool {
 }
 
 // add takes the bytecodes of one line for one candidate, and keeps the first of them.
-func (s *search) add(chain []recording.Scope) {
+func (s *search) add(at *site, chain []recording.Scope) {
 	if s.chain == nil {
-		s.chain = chain
+		s.first, s.chain = at, chain
 		return
 	}
-	s.merged = true
+	s.merged, s.mixed = true, s.mixed || at.op != s.first.op || at.constant != s.first.constant
 	s.doubtful = s.doubtful || !slices.EqualFunc(s.chain, chain, s.sameLine)
 }
 
