@@ -109,38 +109,30 @@ func TestPool(t *testing.T) {
 func TestSumsMatchASampleBySampleCount(t *testing.T) {
 	frame := rapid.SampledFrom([]string{"A.f:1", "A.f:2 + A.g:3", "A.g:4 + A.g:4 + A.h:5", "A.h:6 @interpreter", "native n"})
 	rapid.Check(t, func(r *rapid.T) {
-		var profiles []*Profile
+		b := recordingtest.New()
+		for range rapid.IntRange(1, 20).Draw(r, "stacks") {
+			b.Add(rapid.IntRange(1, 3).Draw(r, "count"), rapid.SampledFrom([]string{"a", "b"}).Draw(r, "thread"),
+				strings.Join(rapid.SliceOfN(frame, 1, 5).Draw(r, "stack"), " > "))
+		}
+		p := analyse(t, b, Filter{})
 		self, total := map[string]int64{}, map[string]int64{}
-		for range 2 {
-			b := recordingtest.New()
-			for range rapid.IntRange(1, 12).Draw(r, "stacks") {
-				b.Add(rapid.IntRange(1, 3).Draw(r, "count"), rapid.SampledFrom([]string{"a", "b"}).Draw(r, "thread"),
-					strings.Join(rapid.SliceOfN(frame, 1, 5).Draw(r, "stack"), " > "))
-			}
-			p := analyse(t, b, Filter{})
-			for s := range b.Samples.All() {
-				self[p.Leaf(s.Stack).Function.Name]++
-				seen := map[string]bool{}
-				for at := range p.Stack(s.Stack) {
-					if !seen[at.Function.Name] {
-						seen[at.Function.Name] = true
-						total[at.Function.Name]++
-					}
+		for s := range b.Samples.All() {
+			self[p.Leaf(s.Stack).Function.Name]++
+			seen := map[string]bool{}
+			for at := range p.Stack(s.Stack) {
+				if !seen[at.Function.Name] {
+					seen[at.Function.Name] = true
+					total[at.Function.Name]++
 				}
 			}
-			profiles = append(profiles, p)
 		}
-		merged, err := Merge(profiles)
-		if err != nil {
-			r.Fatal(err)
-		}
-		for _, f := range merged.Functions() {
+		for _, f := range p.Functions() {
 			if name := f.Key.Name; f.Self.Count != self[name] || f.Total.Count != total[name] {
 				r.Fatalf("%s has %d and %d samples, want %d and %d", name, f.Self.Count, f.Total.Count, self[name], total[name])
 			}
 			delete(total, f.Key.Name)
 		}
-		for _, call := range CallTree(merged, func(at Position) (string, bool) { return at.Function.Name, true }) {
+		for _, call := range CallTree(p, func(at Position) (string, bool) { return at.Function.Name, true }) {
 			if self[call.Key] -= call.Self.Count; self[call.Key] == 0 {
 				delete(self, call.Key)
 			}

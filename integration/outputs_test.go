@@ -59,7 +59,7 @@ func TestOutputsCommandLines(t *testing.T) {
 		{"report base-0.jlr --app org", 2, `--app "org" matches no sampled class`},
 		{"report base-0.jlr --from soon", 2, "such as 1.5s"},
 		{"report absent.jlr", 2, "absent.jlr"},
-		{"export base-0.jlr base-1.jlr --format folded", 0, "a.App.main();a.Cart.total(int) 1001\n"},
+		{"export base-0.jlr base-1.jlr --format folded", 0, "a.App.main();a.Cart.total(int) 501\n"},
 		{"export base-0.jlr --format svg", 2, "use one of"},
 		{"export base-0.jlr --format pprof -o base-0.jlr", 2, "also an input"},
 		{"export base-0.jlr --format pprof --thread nobody -o none.pb.gz", 2, `the busiest threads are "main"`},

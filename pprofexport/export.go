@@ -5,10 +5,13 @@ package pprofexport
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/google/pprof/profile"
 	"github.com/klauspost/compress/gzip"
@@ -27,12 +30,16 @@ type Options struct {
 const gzipLevel = 2
 
 // Write writes p as a gzipped profile.proto.
-func Write(w io.Writer, p *analysis.Profile, opts Options) error {
+func Write(w io.Writer, p *analysis.Profile, opts Options) error { return WriteAll(w, only(p), opts) }
+
+// WriteAll writes the samples of several profiles as one, as if they had been recorded one after
+// another. It holds one at a time, and stops at the first error. All must be of the same events.
+func WriteAll(w io.Writer, profiles iter.Seq2[*analysis.Profile, error], opts Options) error {
 	zipped, err := gzip.NewWriterLevel(w, gzipLevel)
 	if err != nil {
 		return err
 	}
-	if err := encode(zipped, p, opts); err != nil {
+	if err := encode(zipped, profiles, opts); err != nil {
 		return err
 	}
 	return zipped.Close()
@@ -41,53 +48,89 @@ func Write(w io.Writer, p *analysis.Profile, opts Options) error {
 // Profile returns the profile that [Write] writes.
 func Profile(p *analysis.Profile, opts Options) (*profile.Profile, error) {
 	var encoded bytes.Buffer
-	if err := encode(&encoded, p, opts); err != nil {
+	if err := encode(&encoded, only(p), opts); err != nil {
 		return nil, err
 	}
 	return profile.ParseUncompressed(encoded.Bytes())
+}
+
+func only(p *analysis.Profile) iter.Seq2[*analysis.Profile, error] {
+	return func(yield func(*analysis.Profile, error) bool) { yield(p, nil) }
 }
 
 // encoder streams the message itself. Building a profile.Profile first takes several times as
 // long, and memory for every frame of every sample.
 type encoder struct {
 	stream
-	profile *analysis.Profile
-	opts    Options
 	tables
+	input
+	opts Options
 
-	// columns holds each event's index among the sample types.
-	columns []int
-	types   int
-	// threadLabels holds each thread's encoded labels.
-	threadLabels []string
-	leafLabels   [analysis.Tiers][analysis.Precisions]message
-	stack        stackBuffer
-	message      message
+	// events names the sample types after the count.
+	events   []string
+	duration time.Duration
+	lost     uint64
+	notes    []string
+
+	leafLabels [analysis.Tiers][analysis.Precisions]message
+	stack      stackBuffer
+	message    message
 }
 
-func encode(w io.Writer, p *analysis.Profile, opts Options) error {
-	e := &encoder{stream: newStream(w, len(p.Recording.Symbols)+len(p.Recording.Methods)), profile: p, opts: opts, tables: newTables(p.Recording)}
-	e.threadLabels = make([]string, len(p.Recording.Threads))
-	all := *p
-	all.Samples = append(slices.Clip(p.Samples), p.OtherEvents...)
-	e.header()
-	all.Walk(e.enter, func(analysis.Node) { e.stack.pop() })
+// input is the profile that is being written, with what is known by its recording's indexes.
+type input struct {
+	profile *analysis.Profile
+	// columns holds each event's index among the sample types.
+	columns []int
+	// threadLabels holds each thread's encoded labels.
+	threadLabels []string
+	// These hold ids: of the location of each frame and native symbol, and by analysis.Function.ID.
+	frameLocations, symbolLocations, functionIDs []uint64
+	// placed holds the location at each address.
+	placed map[uint64]placement
+}
+
+func encode(w io.Writer, profiles iter.Seq2[*analysis.Profile, error], opts Options) error {
+	var e *encoder
+	for p, err := range profiles {
+		if err == nil && e == nil {
+			e = &encoder{stream: newStream(w, len(p.Recording.Symbols)+len(p.Recording.Methods)), tables: newTables(p.Recording), opts: opts}
+			e.header(p)
+		}
+		if err == nil {
+			err = e.add(p)
+		}
+		if err != nil && e != nil {
+			_ = e.written.Wait()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if e == nil {
+		return errors.New("there is no profile to write")
+	}
+	e.out.number(profileDurationNanos, uint64(e.duration))
+	if e.lost > 0 {
+		e.notes = append(e.notes, fmt.Sprintf("%d samples were lost.", e.lost))
+	}
+	for _, note := range e.notes {
+		e.out.number(profileComment, e.text(note))
+	}
 	e.finishTables()
 	return e.close()
 }
 
-func (e *encoder) header() {
-	p, info := e.profile, &e.profile.Recording.Info
-	event := p.Event
+func (e *encoder) header(p *analysis.Profile) {
+	info, event := &p.Recording.Info, p.Event
 	event.Name, event.Unit = cmp.Or(event.Name, "cpu"), cmp.Or(event.Unit, "nanoseconds")
 	e.valueType(profileSampleType, "samples", "count")
 	e.valueType(profileSampleType, event.Name, event.Unit)
-	e.columns, e.types = slices.Repeat([]int{1}, len(info.Events)), 2
+	e.events = []string{event.Name}
 	for _, s := range p.OtherEvents {
-		if other := info.Events[s.Event]; e.columns[s.Event] == 1 {
+		if other := info.Events[s.Event]; !slices.Contains(e.events, other.Name) {
 			e.valueType(profileSampleType, other.Name, other.Unit)
-			e.columns[s.Event] = e.types
-			e.types++
+			e.events = append(e.events, other.Name)
 		}
 	}
 	e.valueType(profilePeriodType, event.Name, event.Unit)
@@ -96,13 +139,34 @@ func (e *encoder) header() {
 	if !info.Start.IsZero() {
 		e.out.number(profileTimeNanos, uint64(info.Start.Add(p.From).UnixNano()))
 	}
-	e.out.number(profileDurationNanos, uint64(max(0, p.To-p.From)))
-	if info.Lost > 0 {
-		e.out.number(profileComment, e.text(fmt.Sprintf("%d samples were lost.", info.Lost)))
+}
+
+func (e *encoder) add(p *analysis.Profile) error {
+	rec := p.Recording
+	e.input = input{
+		profile:         p,
+		threadLabels:    make([]string, len(rec.Threads)),
+		frameLocations:  make([]uint64, len(rec.Frames)),
+		symbolLocations: make([]uint64, len(rec.Symbols)),
+		placed:          make(map[uint64]placement, len(rec.Frames)),
 	}
+	for _, event := range rec.Info.Events {
+		e.columns = append(e.columns, 1+slices.Index(e.events, cmp.Or(event.Name, "cpu")))
+	}
+	all := *p
+	all.Samples = append(slices.Clip(p.Samples), p.OtherEvents...)
+	if i := slices.IndexFunc(all.Samples, func(s analysis.Sample) bool { return e.columns[s.Event] == 0 }); i >= 0 {
+		return fmt.Errorf("cannot merge samples of %q into a profile of %q; export the recordings apart", rec.Info.Events[all.Samples[i].Event].Name, e.events)
+	}
+	e.duration += max(0, p.To-p.From)
+	e.lost += rec.Info.Lost
 	for _, note := range p.Notes {
-		e.out.number(profileComment, e.text(note))
+		if !slices.Contains(e.notes, note) {
+			e.notes = append(e.notes, note)
+		}
 	}
+	all.Walk(e.enter, func(analysis.Node) { e.stack.pop() })
+	return nil
 }
 
 func (e *encoder) valueType(field int, name, unit string) {
@@ -142,7 +206,7 @@ func (e *encoder) mergePools(samples []analysis.Sample) []analysis.Sample {
 
 func (e *encoder) sample(s analysis.Sample) {
 	var few [4]uint64
-	values := append(few[:0], make([]uint64, e.types)...)
+	values := append(few[:0], make([]uint64, 1+len(e.events))...)
 	values[0], values[e.columns[s.Event]] = uint64(s.Count), uint64(s.Weight)
 
 	m := e.message[:0]

@@ -154,3 +154,25 @@ func TestDeepStacksAndEmptyRecordings(t *testing.T) {
 		t.Errorf("an empty recording gives:\n%s", p)
 	}
 }
+
+func TestWriteAll(t *testing.T) {
+	first, second := recordingtest.New().Add(1, "main", "A.f:1 > A.g:2"), recordingtest.New().Add(2, "main", "A.g:2 > A.h:3")
+	profiles := func(yield func(*analysis.Profile, error) bool) {
+		_ = yield(analysis.New(first.Recording, analysis.Options{})) && yield(analysis.New(second.Recording, analysis.Options{}))
+	}
+	var file bytes.Buffer
+	if err := pprofexport.WriteAll(&file, profiles, pprofexport.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	p, err := profile.Parse(&file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]string{"[1 1000000] A.g() A.f()", "[2 2000000] A.h() A.g()"}, describe(p)); diff != "" || len(p.Function) != 3 || p.DurationNanos != 3e6 {
+		t.Errorf("want three functions over 3 ms, got:\n%s%s", p, diff)
+	}
+	second.Info.Events[0].Name = "cycles"
+	if err := pprofexport.WriteAll(&file, profiles, pprofexport.Options{}); err == nil {
+		t.Error("cycles were added to CPU time")
+	}
+}

@@ -10,22 +10,16 @@ import (
 
 // tables gives out the ids of locations, functions and mappings: 1..N in order, as Parca demands.
 type tables struct {
-	frameLocations []uint64
-	locations      uint64
-	// placed holds the location at each address, and symbols that of each native function.
-	placed  map[uint64]placement
-	symbols map[int32]uint64
+	locations uint64
+	location  message
 
 	functions []function
-	// homeIDs holds, by analysis.Function.ID, the id of a function in its own file. A pprof
-	// function has one file, so the lines that SMAP moves to another need a function of their own.
-	homeIDs    []uint64
-	foreignIDs map[fileFunction]uint64
+	// known holds the id of each function in each file. A pprof function has one file, so the
+	// lines that SMAP moves to another need a function of their own.
+	known map[functionKey]uint64
 
 	mappings   []mapping
 	mappingIDs map[mapping]uint64
-
-	location message
 }
 
 type placement struct {
@@ -33,13 +27,13 @@ type placement struct {
 	id   uint64
 }
 
-type fileFunction struct {
-	*analysis.Function
-	file string
-}
+// functionKey has no file for a function in its own.
+type functionKey struct{ systemName, file string }
 
 type function struct {
-	fileFunction
+	*analysis.Function
+	// file and firstLine are set for the lines in another file.
+	file      string
 	firstLine int32
 }
 
@@ -52,12 +46,9 @@ var jitMapping = mapping{file: JITMapping}
 
 func newTables(rec *recording.Recording) tables {
 	return tables{
-		frameLocations: make([]uint64, len(rec.Frames)),
-		placed:         make(map[uint64]placement, len(rec.Frames)),
-		symbols:        map[int32]uint64{},
-		foreignIDs:     map[fileFunction]uint64{},
-		mappings:       []mapping{jitMapping},
-		mappingIDs:     map[mapping]uint64{jitMapping: 1},
+		known:      make(map[functionKey]uint64, len(rec.Symbols)+len(rec.Methods)/2),
+		mappings:   []mapping{jitMapping},
+		mappingIDs: map[mapping]uint64{jitMapping: 1},
 	}
 }
 
@@ -92,11 +83,11 @@ func (e *encoder) findLocation(index int32) uint64 {
 		}
 		return at.id
 	case recording.FrameNative, recording.FrameKernel:
-		if e.symbols[frame.Ref] == 0 {
+		if e.symbolLocations[frame.Ref] == 0 {
 			symbol := rec.Symbols[frame.Ref]
-			e.symbols[frame.Ref] = e.writeLocation(index, mapping{cmp.Or(symbol.Module, analysis.UnknownName), symbol.BuildID}, 0)
+			e.symbolLocations[frame.Ref] = e.writeLocation(index, mapping{cmp.Or(symbol.Module, analysis.UnknownName), symbol.BuildID}, 0)
 		}
-		return e.symbols[frame.Ref]
+		return e.symbolLocations[frame.Ref]
 	}
 	return e.writeLocation(index, jitMapping, 0)
 }
@@ -132,25 +123,30 @@ func (t *tables) mappingID(m mapping) uint64 {
 	return t.mappingIDs[m]
 }
 
-func (t *tables) functionID(at *analysis.Position) uint64 {
+func (e *encoder) functionID(at *analysis.Position) uint64 {
 	f := at.Function
-	if at.File == f.File || at.File == "" {
-		for int(f.ID) >= len(t.homeIDs) {
-			t.homeIDs = append(t.homeIDs, 0)
-		}
-		if t.homeIDs[f.ID] == 0 {
-			t.functions = append(t.functions, function{fileFunction: fileFunction{Function: f}})
-			t.homeIDs[f.ID] = uint64(len(t.functions))
-		}
-		return t.homeIDs[f.ID]
+	if at.File != f.File && at.File != "" {
+		id := e.intern(function{f, at.File, at.Line})
+		e.functions[id-1].firstLine = min(e.functions[id-1].firstLine, at.Line)
+		return id
 	}
-	key := fileFunction{f, at.File}
-	if t.foreignIDs[key] == 0 {
-		t.functions = append(t.functions, function{key, at.Line})
-		t.foreignIDs[key] = uint64(len(t.functions))
+	for int(f.ID) >= len(e.functionIDs) {
+		e.functionIDs = append(e.functionIDs, 0)
 	}
-	id := t.foreignIDs[key]
-	t.functions[id-1].firstLine = min(t.functions[id-1].firstLine, at.Line)
+	if e.functionIDs[f.ID] == 0 {
+		e.functionIDs[f.ID] = e.intern(function{Function: f})
+	}
+	return e.functionIDs[f.ID]
+}
+
+func (t *tables) intern(f function) uint64 {
+	key := functionKey{f.SystemName, f.file}
+	id, ok := t.known[key]
+	if !ok {
+		t.functions = append(t.functions, f)
+		id = uint64(len(t.functions))
+		t.known[key] = id
+	}
 	return id
 }
 

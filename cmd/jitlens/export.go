@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -34,14 +35,6 @@ type exportRequest struct {
 	unfold bool
 }
 
-func (r exportRequest) open() ([]*runs.Run, error) {
-	paths, err := runs.Expand(r.files)
-	if err != nil {
-		return nil, err
-	}
-	return runs.Open(paths, r.filters)
-}
-
 // exportFormat is one value of --format.
 type exportFormat struct {
 	// binary output is not written to a terminal.
@@ -54,10 +47,10 @@ type exportFormat struct {
 }
 
 var exportFormats = map[string]exportFormat{
-	"pprof": {binary: true, read: fromProfile(func(w io.Writer, p *analysis.Profile) error {
-		return pprofexport.Write(w, p, pprofexport.Options{})
+	"pprof": {binary: true, read: fromProfiles(func(w io.Writer, profiles iter.Seq2[*analysis.Profile, error]) error {
+		return pprofexport.WriteAll(w, profiles, pprofexport.Options{})
 	})},
-	"folded":           {read: fromProfile(report.WriteFolded)},
+	"folded":           {read: fromProfiles(report.WriteFolded)},
 	"benchfmt":         {read: fromSeries((*dashboard.Feed).WriteBenchfmt)},
 	"github-benchmark": {read: fromSeries((*dashboard.Feed).WriteGitHub)},
 	"bencher":          {read: fromSeries((*dashboard.Feed).WriteBencher)},
@@ -69,7 +62,11 @@ var exportFormats = map[string]exportFormat{
 // fromSeries makes a dashboard format, in which each recording is one run.
 func fromSeries(write func(*dashboard.Feed, io.Writer) error) func(exportRequest) (func(io.Writer) error, error) {
 	return func(request exportRequest) (func(io.Writer) error, error) {
-		opened, err := request.open()
+		paths, err := runs.Expand(request.files)
+		if err != nil {
+			return nil, err
+		}
+		opened, err := runs.Open(paths, request.filters)
 		if err != nil {
 			return nil, err
 		}
@@ -81,19 +78,15 @@ func fromSeries(write func(*dashboard.Feed, io.Writer) error) func(exportRequest
 	}
 }
 
-// fromProfile makes a format of one profile, to which several recordings are merged.
-func fromProfile(write func(io.Writer, *analysis.Profile) error) func(exportRequest) (func(io.Writer) error, error) {
+// fromProfiles makes a format that adds up its recordings, one at a time.
+func fromProfiles(write func(io.Writer, iter.Seq2[*analysis.Profile, error]) error) func(exportRequest) (func(io.Writer) error, error) {
 	return func(request exportRequest) (func(io.Writer) error, error) {
-		opened, err := request.open()
+		paths, err := runs.Expand(request.files)
 		if err != nil {
 			return nil, err
 		}
-		var profiles []*analysis.Profile
-		for _, run := range opened {
-			profiles = append(profiles, run.Profile)
-		}
-		p, err := analysis.Merge(profiles)
-		return func(w io.Writer) error { return write(w, p) }, err
+		profiles, err := runs.Stream(paths, request.filters)
+		return func(w io.Writer) error { return write(w, profiles) }, err
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 
@@ -12,10 +13,20 @@ import (
 	"jitlens/recording"
 )
 
-// WriteFolded writes one line for each distinct stack of functions, root first, with its number of
-// samples. Flame graph tools read this.
-func WriteFolded(w io.Writer, p *analysis.Profile) error {
+// WriteFolded writes one line for each distinct stack of functions in each profile, root first,
+// with its number of samples. Flame graph tools read this, and add up the lines that repeat.
+func WriteFolded(w io.Writer, profiles iter.Seq2[*analysis.Profile, error]) error {
 	out := bufio.NewWriterSize(w, 1<<16)
+	for p, err := range profiles {
+		if err != nil {
+			return err
+		}
+		writeStacks(out, p)
+	}
+	return out.Flush()
+}
+
+func writeStacks(out *bufio.Writer, p *analysis.Profile) {
 	calls := analysis.CallTree(p, func(at analysis.Position) (*analysis.Function, bool) { return at.Function, true })
 	names := map[*analysis.Function]string{}
 	// Neighbours share most of their callers, so the line is kept and only its end rewritten.
@@ -49,5 +60,4 @@ func WriteFolded(w io.Writer, p *analysis.Profile) error {
 		_, _ = out.Write(line[:len(line)-1])
 		fmt.Fprintf(out, " %d\n", call.Self.Count)
 	}
-	return out.Flush()
 }

@@ -80,7 +80,7 @@ func TestRows(t *testing.T) {
 
 func TestFolded(t *testing.T) {
 	var out strings.Builder
-	if err := WriteFolded(&out, shop(t)); err != nil {
+	if err := WriteFolded(&out, func(yield func(*analysis.Profile, error) bool) { yield(shop(t), nil) }); err != nil {
 		t.Fatal(err)
 	}
 	want := `com.acme.Shop.main();com.acme.Cart.total() 10

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -88,6 +90,37 @@ func Open(paths []string, opts analysis.Options) ([]*Run, error) {
 		})
 	}
 	return runs, group.Wait()
+}
+
+// readAhead is how many files are read while one is in use.
+const readAhead = 2
+
+// Stream reads the first of some files, and returns the profiles of all in turn, for one use.
+// Only a few are in memory at a time.
+func Stream(paths []string, opts analysis.Options) (iter.Seq2[*analysis.Profile, error], error) {
+	first, err := open(paths[0], opts)
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func(*analysis.Profile, error) bool) {
+		queue := []func() (*Run, error){func() (*Run, error) { return first, nil }}
+		for rest := paths[1:]; len(queue) > 0; queue = slices.Delete(queue, 0, 1) {
+			for ; len(rest) > 0 && len(queue) <= readAhead; rest = rest[1:] {
+				path := rest[0]
+				read := sync.OnceValues(func() (*Run, error) { return open(path, opts) })
+				go func() { _, _ = read() }()
+				queue = append(queue, read)
+			}
+			run, err := queue[0]()
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(run.Profile, nil) {
+				return
+			}
+		}
+	}, nil
 }
 
 func open(path string, opts analysis.Options) (*Run, error) {
