@@ -98,6 +98,8 @@ func retransformCommand(t *testing.T, args ...string) *retransformRun {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
+	watchdog := time.AfterFunc(2*time.Minute, func() { _ = cmd.Cancel() })
+	t.Cleanup(func() { watchdog.Stop() })
 	return r
 }
 
@@ -407,17 +409,30 @@ func TestRetransformExplainsALoopInMain(t *testing.T) {
 	}
 }
 
+func TestRetransformSparesARunningLoop(t *testing.T) {
+	j := retransformStart(t, testenv.RequireJDK(t, 25), "-XX:+Inline")
+	j.do("loop")
+	plan := retransformCommand(t, "-p", strconv.Itoa(j.pid), "--dry-run", "--window", "1s", "--by", "total", "--min-share", "0", "--match", "Loop").wait(0).Plan
+	reasons := map[string]string{}
+	for _, row := range plan {
+		reasons[row.Name] = row.Skipped
+	}
+	// Only run's bytecode, read from the JVM, shows that it calls waitFor once.
+	if !strings.HasSuffix(reasons["waitFor"], "Its hot callees: Loop.spin(long)") || !strings.Contains(reasons["step"], "--accept-interpreted") {
+		t.Errorf("got %+v", plan)
+	}
+}
+
 func TestRetransformChoosesFromARecording(t *testing.T) {
-	sources, _ := filepath.Glob(testenv.Repo("examples", "matrix", "*.java"))
-	java, dir := []string{"--", testenv.NewestJDK(t).Java(), "-cp", testenv.Compile(t, sources...), "Multiply"}, t.TempDir()
-	testenv.Run(t, testenv.Command(t, dir, testenv.Jitlens(t), slices.Concat([]string{"record"}, java, []string{"2"})...))
-	run := retransformCommand(t, slices.Concat([]string{"--time", "--by", "total", "--top", "1", "--from", filepath.Join(dir, "jitlens.jlr")}, java, []string{"600"})...)
-	run.await("applied Matrix", "Its hot callees: Matrix.multiply(double[][], double[][])")
-	for range 2 {
-		for !strings.HasPrefix(run.next(), "second") {
-		}
-	}
-	if timing := retransformTiming(t, run.signal(syscall.SIGTERM).wait(128+int(syscall.SIGTERM)), "multiply"); timing.Calls == 0 {
-		t.Errorf("got %+v", timing)
-	}
+	jdk, dir := testenv.NewestJDK(t), t.TempDir()
+	j := retransformStart(t, jdk)
+	j.do("busy")
+	testenv.Run(t, testenv.Command(t, dir, testenv.Jitlens(t), "record", "-p", strconv.Itoa(j.pid), "-d", "1s"))
+	j.stop()
+	run := retransformCommand(t, append([]string{"--dump", "out", "--top", "1", "--from", filepath.Join(dir, "jitlens.jlr"), "--"}, retransformJava(t, jdk)...)...)
+	run.await("Work.crunch(int)", "not loaded yet")
+	fmt.Fprintln(run.input, "version")
+	run.await("dumped Work")
+	run.input.Close()
+	run.wait(0)
 }

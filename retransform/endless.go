@@ -14,8 +14,9 @@ import (
 // endlessCall is one call of a method that lasted as long as the samples did. A retransformation
 // never reaches it, and moves it to the interpreter for good: HotSpot compiles no old version.
 type endlessCall struct {
-	// selfShare is the percentage of its thread's samples that the method's own code took.
-	selfShare float64
+	// selfShare is the percentage of its thread's samples that the method's own code took. loopShare
+	// adds its inlined callees without a loop, which cost less than a call from the interpreter does.
+	selfShare, loopShare float64
 	// callees are the hottest methods of the application below it.
 	callees []Method
 }
@@ -31,9 +32,10 @@ const (
 
 // javaFrame is one Java method on a stack.
 type javaFrame struct {
-	method Method
-	index  int32
-	bci    recording.BCI
+	method  Method
+	index   int32
+	bci     recording.BCI
+	inlined bool
 	// osr is the on-stack replacement that the method runs in, or None.
 	osr int32
 }
@@ -44,17 +46,16 @@ type javaStack struct {
 	samples int
 }
 
-// findEndlessCalls looks at the second half of a profile, by which time a JVM that was just
-// launched has started.
-func findEndlessCalls(p *analysis.Profile, namer methodNamer) map[Method]endlessCall {
+// findEndlessCalls looks at the samples from some time on. See loopFinder for fetch.
+func findEndlessCalls(p *analysis.Profile, from time.Duration, fetch func(Method) []byte) map[Method]endlessCall {
+	namer, loops := newMethodNamer(p.Recording), loopFinder{p.Recording, fetch}
 	type thread struct {
 		first, last time.Duration
 		stacks      map[int32]int
 	}
-	half := (p.To - p.From) / 2
 	threads := map[int32]*thread{}
 	for s := range p.Timeline() {
-		if s.Time < p.From+half {
+		if s.Time < from {
 			continue
 		}
 		if threads[s.Thread] == nil {
@@ -65,16 +66,19 @@ func findEndlessCalls(p *analysis.Profile, namer methodNamer) map[Method]endless
 	}
 	calls := map[Method]endlessCall{}
 	for _, t := range threads {
-		if float64(t.last-t.first) < leastSpan*float64(half) {
-			continue
-		}
 		var stacks []javaStack
 		for stack, samples := range t.stacks {
 			if frames := javaFrames(p, namer, stack); frames != nil {
 				stacks = append(stacks, javaStack{frames, samples})
 			}
 		}
-		addEndlessCalls(calls, p.Recording, stacks)
+		// The launcher calls main once, however few the samples.
+		if inMain := slices.DeleteFunc(slices.Clone(stacks), func(s javaStack) bool { return s.frames[0].method.Name != "main" }); len(inMain) > 0 {
+			calls[inMain[0].frames[0].method] = describeEndlessCall(loops, inMain, 0)
+		}
+		if countSamples(stacks) >= leastSamples && float64(t.last-t.first) >= leastSpan*float64(p.To-from) {
+			addEndlessCalls(calls, loops, stacks)
+		}
 	}
 	return calls
 }
@@ -92,7 +96,7 @@ func javaFrames(p *analysis.Profile, namer methodNamer, stack int32) []javaFrame
 			if !ok {
 				continue
 			}
-			frame := javaFrame{method, position.Method, position.BCI, recording.None}
+			frame := javaFrame{method, position.Method, position.BCI, position.Inlined, recording.None}
 			if physical.Kind == recording.FrameCode && !position.Inlined && p.Recording.Code[physical.Ref].OSR != recording.NoBCI {
 				frame.osr = physical.Ref
 			}
@@ -106,11 +110,8 @@ func javaFrames(p *analysis.Profile, namer methodNamer, stack int32) []javaFrame
 // addEndlessCalls descends the frames that all of a thread's stacks share. Being in every stack is
 // not enough, since a loop may call a method again and again. It is one call if no caller has a loop
 // around it, or if it never left one on-stack replacement, which a second call would not use.
-func addEndlessCalls(calls map[Method]endlessCall, rec *recording.Recording, stacks []javaStack) {
+func addEndlessCalls(calls map[Method]endlessCall, loops loopFinder, stacks []javaStack) {
 	total := countSamples(stacks)
-	if total < leastSamples {
-		return
-	}
 	agree := func(stacks []javaStack) bool { return float64(countSamples(stacks)) >= agreement*float64(total) }
 	once := false
 	for depth := 0; ; depth++ {
@@ -119,14 +120,16 @@ func addEndlessCalls(calls map[Method]endlessCall, rec *recording.Recording, sta
 		}
 		method := stacks[0].frames[depth].method
 		sameCode := commonest(stacks, depth, func(f javaFrame) int32 { return f.osr })
-		once = once || depth == 0 && method.Name == "run" || method.Name == "main" && method.Descriptor == "([Ljava/lang/String;)V" ||
-			depth == 0 && method.Name == "main" || agree(sameCode) && sameCode[0].frames[depth].osr != recording.None
-		if call := describeEndlessCall(stacks, depth); once && call.selfShare >= calls[method].selfShare {
+		// Native code may call any other root again and again.
+		isEntry := depth == 0 && (method.Name == "run" || method.Name == "main")
+		if once = once || isEntry || agree(sameCode) && sameCode[0].frames[depth].osr != recording.None; !once {
+			continue
+		}
+		if call := describeEndlessCall(loops, stacks, depth); call.loopShare >= calls[method].loopShare {
 			calls[method] = call
 		}
 		sameSite := commonest(stacks, depth, func(f javaFrame) recording.BCI { return f.bci })
-		site := sameSite[0].frames[depth]
-		once = once && agree(sameSite) && !mayLoopAround(&rec.Methods[site.index], site.bci)
+		once = agree(sameSite) && !loops.mayBeAround(sameSite[0].frames[depth])
 	}
 }
 
@@ -152,26 +155,48 @@ func commonest[K comparable](stacks []javaStack, depth int, key func(javaFrame) 
 	return slices.DeleteFunc(slices.Clone(stacks), func(s javaStack) bool { return depth >= len(s.frames) || key(s.frames[depth]) != best })
 }
 
-// mayLoopAround reports whether a backward jump spans bci, or the bytecode is not known.
-func mayLoopAround(method *recording.Method, bci recording.BCI) bool {
-	for in := range classfile.Instructions(method.Bytecode) {
+// loopFinder looks for loops in the bytecode of a recording's methods.
+type loopFinder struct {
+	rec *recording.Recording
+	// fetch, if set, gets the bytecode that a recording lacks, as it does for methods never compiled.
+	fetch func(Method) []byte
+}
+
+// mayBeAround reports whether a backward jump spans a frame's bytecode, or that is not known.
+func (l loopFinder) mayBeAround(f javaFrame) bool {
+	method := &l.rec.Methods[f.index]
+	if method.Modifiers&classfile.AccNative != 0 || hiddenName.MatchString(f.method.Class) { // Reflection and lambdas only pass a call on.
+		return false
+	}
+	bytecode := method.Bytecode
+	if len(bytecode) == 0 && l.fetch != nil {
+		bytecode = l.fetch(f.method)
+	}
+	for in := range classfile.Instructions(bytecode) {
 		for target := range in.Targets() {
-			if target <= int32(bci) && int32(bci) <= in.BCI {
+			if target <= in.BCI && (f.bci == recording.NoBCI || target <= int32(f.bci) && int32(f.bci) <= in.BCI) {
 				return true
 			}
 		}
 	}
-	return len(method.Bytecode) == 0 || bci == recording.NoBCI
+	return len(bytecode) == 0
 }
 
-func describeEndlessCall(stacks []javaStack, depth int) endlessCall {
-	self, below := 0, map[Method]int{}
+func describeEndlessCall(loops loopFinder, stacks []javaStack, depth int) endlessCall {
+	self, loop, below := 0, 0, map[Method]int{}
+	inJDK := isJDK(stacks[0].frames[depth].method.Class)
+	offered := func(f javaFrame) bool {
+		return (inJDK || !isJDK(f.method.Class)) && !hiddenName.MatchString(f.method.Class)
+	}
 	for _, s := range stacks {
 		callees := s.frames[depth+1:]
 		if len(callees) == 0 {
 			self += s.samples
 		}
-		if i := slices.IndexFunc(callees, func(f javaFrame) bool { return !isJDK(f.method.Class) && !hiddenName.MatchString(f.method.Class) }); i >= 0 {
+		if !slices.ContainsFunc(callees, func(f javaFrame) bool { return !f.inlined }) && !slices.ContainsFunc(callees, loops.mayBeAround) {
+			loop += s.samples
+		}
+		if i := slices.IndexFunc(callees, offered); i >= 0 {
 			below[callees[i].method] += s.samples
 		}
 	}
@@ -180,5 +205,5 @@ func describeEndlessCall(stacks []javaStack, depth int) endlessCall {
 	callees := slices.SortedFunc(maps.Keys(below), func(a, b Method) int {
 		return cmp.Or(cmp.Compare(below[b], below[a]), cmp.Compare(a.String(), b.String()))
 	})
-	return endlessCall{100 * float64(self) / float64(total), callees[:min(len(callees), maxCallees)]}
+	return endlessCall{100 * float64(self) / float64(total), 100 * float64(loop) / float64(total), callees[:min(len(callees), maxCallees)]}
 }

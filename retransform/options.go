@@ -69,9 +69,10 @@ type Options struct {
 	DryRun bool
 	// Keep leaves the changes in place at the end.
 	Keep bool
-	// AcceptDeopt makes changes even where they cost all compiled code, or move a hot loop to the
-	// interpreter for good.
+	// AcceptDeopt makes changes even in a JVM that then discards all of its compiled code.
 	AcceptDeopt bool
+	// AcceptInterpreted changes a class even if that moves a hot loop to the interpreter for good.
+	AcceptInterpreted bool
 
 	// OnPlan, OnOutcome and OnNote, if set, hear of each part of a Report as it arises.
 	// They may be called from several goroutines at once.

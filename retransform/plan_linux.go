@@ -19,6 +19,9 @@ const (
 // runs some twenty times slower.
 const costlyLoop = 25
 
+// leastHotSamples keeps chance from choosing in a JVM that is nearly idle.
+const leastHotSamples = 3
+
 // classFile is a loaded class as it was read for one choice.
 type classFile struct {
 	loadedClass
@@ -40,7 +43,7 @@ const findAhead = 32
 // plan goes down the ranking until it has enough methods.
 func (p *planner) plan() ([]Planned, error) {
 	candidates := slices.DeleteFunc(slices.Clone(p.profile.hot), func(hot hotMethod) bool {
-		return !p.admits(hot.Method) || p.By != ByCompiled && hot.share < p.MinShare
+		return !p.admits(hot.Method) || p.By != ByCompiled && (hot.share < p.MinShare || p.MinShare > 0 && hot.samples < leastHotSamples)
 	})
 	var plan []Planned
 	for i, room := 0, p.Top; i < len(candidates) && room > 0; i++ {
@@ -177,7 +180,7 @@ func (p *planner) reasonOnStack(method Method) (reason string, callees []Method)
 	if !p.changes() {
 		return "", nil
 	}
-	if call, endless := p.profile.endless[method]; endless && !(p.AcceptDeopt && p.Match != nil) {
+	if call, endless := p.profile.endless[method]; endless && (!p.AcceptInterpreted || p.Match == nil) {
 		reason = "never returns: one call spans the samples, and a running call keeps its old bytecode. "
 		if len(call.callees) == 0 {
 			return reason + "It has no hot callees; move the body of its loop into a method", nil
@@ -189,9 +192,13 @@ func (p *planner) reasonOnStack(method Method) (reason string, callees []Method)
 		return reason + "Its hot callees: " + strings.Join(names, ", "), call.callees
 	}
 	for other, call := range p.profile.endless {
-		if other.Class == method.Class && call.selfShare >= costlyLoop && !p.AcceptDeopt {
-			return fmt.Sprintf("%s never returns and takes %.0f%% of its thread; changing the class would move it to the interpreter for good. "+
-				"--accept-deopt accepts that", other, call.selfShare), nil
+		share := call.selfShare
+		if p.jvm.attached { // It is to run on, long after the undo.
+			share = call.loopShare
+		}
+		if other.Class == method.Class && share >= costlyLoop && !p.AcceptInterpreted {
+			return fmt.Sprintf("%s never returns and its loop takes %.0f%% of its thread; changing the class would move it to the interpreter for good. "+
+				"--accept-interpreted accepts that", other, share), nil
 		}
 	}
 	return "", nil

@@ -40,19 +40,28 @@ func (n methodNamer) at(position analysis.Position) (Method, bool) {
 	return method, method.Class != ""
 }
 
-// newProfile ranks methods. Time in stubs, native code and the kernel counts for the Java method
-// that called them, and the JVM's own threads do not count.
-func newProfile(rec *recording.Recording, by Ranking, counts func(recording.Process) bool) (profile, error) {
+func newMethodNamer(rec *recording.Recording) methodNamer {
+	return methodNamer{rec, map[int32]Method{}}
+}
+
+// anyProcess stands for every pid.
+const anyProcess = 0
+
+// applicationSamples leaves out the JVM's own threads, and other processes.
+func applicationSamples(rec *recording.Recording, pid int) (*analysis.Profile, error) {
 	all, err := analysis.New(rec, analysis.Options{})
 	if err != nil {
-		return profile{}, err
+		return nil, err
 	}
-	application := all.Select(func(s analysis.Sample) bool {
-		return all.Role(s) == analysis.RoleApplication && counts(rec.Processes[rec.Threads[s.Thread].Process])
-	})
-	namer := methodNamer{rec, map[int32]Method{}}
-	p := profile{endless: findEndlessCalls(application, namer)}
-	for _, entry := range analysis.Tally(application, namer.at) {
+	return all.Select(func(s analysis.Sample) bool {
+		return all.Role(s) == analysis.RoleApplication && (pid == anyProcess || int(rec.Processes[rec.Threads[s.Thread].Process].PID) == pid)
+	}), nil
+}
+
+// rank ranks methods. Time in stubs, native code and the kernel counts for the Java method that called them.
+func rank(application *analysis.Profile, by Ranking) *profile {
+	p := new(profile)
+	for _, entry := range analysis.Tally(application, newMethodNamer(application.Recording).at) {
 		cost := entry.Self
 		if by == ByTotal {
 			cost = entry.Total
@@ -62,13 +71,18 @@ func newProfile(rec *recording.Recording, by Ranking, counts func(recording.Proc
 		}
 	}
 	slices.SortStableFunc(p.hot, func(a, b hotMethod) int { return cmp.Compare(b.share, a.share) })
-	return p, nil
+	return p
 }
 
 // recordedProfile ranks the methods of Options.From.
 func recordedProfile(opts Options) (*profile, error) {
 	rec := opts.From
-	p, err := newProfile(rec, opts.By, func(recording.Process) bool { return true })
+	application, err := applicationSamples(rec, anyProcess)
+	if err != nil {
+		return nil, err
+	}
+	p := rank(application, opts.By)
+	p.endless = findEndlessCalls(application, (application.From+application.To)/2, nil) // The first half may be start-up.
 	if opts.By == ByCompiled {
 		var methods []Method
 		listed := map[Method]bool{}
@@ -79,10 +93,10 @@ func recordedProfile(opts Options) (*profile, error) {
 		}
 		p.inOrderOf(methods)
 	}
-	if err == nil && len(p.hot) == 0 {
-		err = errors.New("the recording has no Java methods to choose from; make it with jitlens record")
+	if len(p.hot) == 0 {
+		return nil, errors.New("the recording has no Java methods to choose from; make it with jitlens record")
 	}
-	return &p, err
+	return p, nil
 }
 
 // inOrderOf replaces the ranking by a list of methods, which keep their shares.

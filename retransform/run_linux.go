@@ -8,18 +8,20 @@ import (
 	"time"
 
 	"jitlens/internal/classfile"
-	"jitlens/recording"
 )
 
 const (
 	// choicePause separates the looks for classes that have loaded and methods that have been compiled.
 	choicePause = 100 * time.Millisecond
-	// compiledWindow is long enough to tell whether a method that has reached C2 ever returns.
-	compiledWindow = 250 * time.Millisecond
+	// endlessWindow is how long one call must last to count as never returning.
+	endlessWindow = 500 * time.Millisecond
 	// pollPause bounds the counts that a crash loses. It is also the time that running calls get to
 	// end before they are reported as stuck in old bytecode.
 	pollPause = time.Second
 )
+
+// maxJDKRows is how many of the JDK's skipped methods a plan lists.
+const maxJDKRows = 3
 
 // run acts on one JVM, from one goroutine.
 type run struct {
@@ -37,9 +39,12 @@ type run struct {
 	recorded *profile
 	// seenCompilations is how many of the JVM's C2 compilations ByCompiled has looked at.
 	seenCompilations int
-	chosen           map[Method]bool
-	targets          map[handle]*target
-	timers           []*timer
+	// jdkRows counts the JDK's methods that were skipped.
+	jdkRows   int
+	bytecodes map[Method][]byte
+	chosen    map[Method]bool
+	targets   map[handle]*target
+	timers    []*timer
 	// appliedAt is when a change was applied that has not been checked against the stacks yet.
 	appliedAt time.Time
 	// limit ends the run after Duration: of looking in vain, or from the first action.
@@ -69,7 +74,7 @@ func (r *run) execute(ctx context.Context) error {
 	defer stop()
 	defer context.AfterFunc(r.jvm.life, stop)()
 	if r.Duration > 0 {
-		r.limit = time.AfterFunc(r.Delay+r.Window+max(r.Duration, r.Window), stop)
+		r.limit = time.AfterFunc(r.Delay+r.Window+endlessWindow+max(r.Duration, r.Window), stop)
 		defer r.limit.Stop()
 	}
 	select {
@@ -170,6 +175,7 @@ func (r *run) choose(ctx context.Context) (again bool, err error) {
 	if !r.DryRun {
 		err = r.act(ctx, files)
 	}
+	r.noteInterpretedLoops(files, profile.endless)
 	switch {
 	case r.From != nil:
 		return slices.ContainsFunc(plan, func(row Planned) bool { return row.Skipped == skipNotLoaded }) && !(r.DryRun && r.jvm.attached), err
@@ -180,29 +186,78 @@ func (r *run) choose(ctx context.Context) (again bool, err error) {
 	return !slices.ContainsFunc(plan, func(row Planned) bool { return !isJDK(row.Class) || r.Match != nil }) && !(r.DryRun && r.jvm.attached), err
 }
 
+// noteInterpretedLoops explains the slowdown of the running loops that share a class with a chosen method.
+func (r *run) noteInterpretedLoops(files []*classFile, endless map[Method]endlessCall) {
+	for method, call := range endless {
+		changed := func(file *classFile) bool {
+			return file.name == method.Class && (r.DryRun && r.changes() || r.targets[file.handle].applied.new != nil)
+		}
+		if call.loopShare >= 1 && slices.ContainsFunc(files, changed) {
+			r.note(fmt.Sprintf("%s never returns, so changing its class moves it to the interpreter for good; its loop took %.0f%% of its thread", method, call.loopShare))
+		}
+	}
+}
+
 // profile returns nil if there is nothing new to choose from.
 func (r *run) profile(ctx context.Context) (*profile, error) {
 	if r.recorded != nil {
 		return r.recorded, nil
 	}
-	window := r.Window
 	if r.By == ByCompiled {
-		_, compilations := r.jvm.code.reachedC2()
-		if compilations == r.seenCompilations {
-			return nil, nil
-		}
-		r.seenCompilations, window = compilations, min(window, compiledWindow)
+		return r.profileCompiled(ctx)
 	}
-	rec := r.jvm.sample(ctx, window)
-	if rec == nil {
+	samples, err := r.jvm.sample(ctx, r.Window)
+	if samples == nil {
+		return nil, err
+	}
+	p := rank(samples, r.By)
+	if !r.changes() {
+		return p, nil
+	}
+	// These samples come second, so that they also span a call which began late in the first ones.
+	if samples, err = r.jvm.sample(ctx, min(r.Window, endlessWindow)); samples == nil {
+		return nil, err
+	}
+	p.endless = findEndlessCalls(samples, samples.From, r.bytecode)
+	return p, nil
+}
+
+func (r *run) profileCompiled(ctx context.Context) (*profile, error) {
+	methods, compilations := r.jvm.code.reachedC2()
+	if compilations == r.seenCompilations {
 		return nil, nil
 	}
-	p, err := newProfile(rec, r.By, func(process recording.Process) bool { return int(process.PID) == r.report.PID })
-	if r.By == ByCompiled {
-		methods, _ := r.jvm.code.reachedC2()
-		p.inOrderOf(methods)
+	r.seenCompilations = compilations
+	samples, err := r.jvm.sample(ctx, min(r.Window, endlessWindow/2))
+	if samples == nil {
+		return nil, err
 	}
-	return &p, err
+	p := rank(samples, ByCompiled)
+	p.inOrderOf(methods)
+	p.endless = findEndlessCalls(samples, samples.From, r.bytecode)
+	return p, nil
+}
+
+// bytecode reads a method's bytecode from the JVM, once. It returns nil if it cannot.
+func (r *run) bytecode(method Method) []byte {
+	if bytecode, seen := r.bytecodes[method]; seen {
+		return bytecode
+	}
+	r.bytecodes[method] = nil
+	classes, _ := r.probe.find(method.Class)
+	for _, class := range classes {
+		file := &classFile{loadedClass: class}
+		if r.readClass(file); file.err != nil {
+			continue
+		}
+		if member := file.parsed.Method(method.Name, method.Descriptor); member != nil {
+			if code, err := file.parsed.Code(member); err == nil {
+				r.bytecodes[method] = code.Bytecode
+				break
+			}
+		}
+	}
+	return r.bytecodes[method]
 }
 
 // announce adds to the report the rows whose verdict is new.
@@ -211,6 +266,11 @@ func (r *run) announce(plan []Planned) {
 	for _, row := range plan {
 		i := slices.IndexFunc(r.report.Plan, func(old Planned) bool { return old.Method == row.Method })
 		if i < 0 {
+			if row.Skipped == skipJDK {
+				if r.jdkRows++; r.jdkRows > maxJDKRows {
+					continue
+				}
+			}
 			r.report.Plan, news = append(r.report.Plan, row), append(news, row)
 		} else if r.report.Plan[i].Skipped != "" && row.Skipped == "" {
 			r.report.Plan[i], news = row, append(news, row)

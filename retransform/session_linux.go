@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"jitlens/analysis"
 	"jitlens/capture"
 	"jitlens/internal/live"
-	"jitlens/recording"
 	"jitlens/symbolize"
 )
 
@@ -177,8 +177,8 @@ func (s *session) act(ctx context.Context, process *live.JVM) (*Report, error) {
 	}()
 	r := run{
 		Options: s.options, jvm: j, probe: probe{process.Conn}, dumper: s.dumper, recorded: s.recorded,
-		report: Report{PID: process.Conn.PID, Plan: []Planned{}, Classes: []Outcome{}, Timings: []Timing{}, Notes: []string{}},
-		chosen: map[Method]bool{}, targets: map[handle]*target{},
+		report:    Report{PID: process.Conn.PID, Plan: []Planned{}, Classes: []Outcome{}, Timings: []Timing{}, Notes: []string{}},
+		bytecodes: map[Method][]byte{}, chosen: map[Method]bool{}, targets: map[handle]*target{},
 	}
 	err := r.execute(ctx)
 	return &r.report, err
@@ -187,11 +187,11 @@ func (s *session) act(ctx context.Context, process *live.JVM) (*Report, error) {
 func (j *jvm) hasEnded() bool { return j.life.Err() != nil }
 
 // sample returns nil if ctx ends first.
-func (j *jvm) sample(ctx context.Context, d time.Duration) *recording.Recording {
+func (j *jvm) sample(ctx context.Context, d time.Duration) (*analysis.Profile, error) {
 	window := j.profiler.Open()
 	if !sleep(ctx, d) {
 		window.Discard()
-		return nil
+		return nil, nil
 	}
-	return window.Finish()
+	return applicationSamples(window.Finish(), j.Conn.PID)
 }

@@ -63,7 +63,8 @@ func newRetransformCommand() *cobra.Command {
 	flags.StringVar(&f.from, "from", "", "take the choice from this `recording`")
 	flags.DurationVarP(&f.Duration, "duration", "d", 0, "undo after this long (default 30s with -p, else when the JVM exits)")
 	flags.BoolVar(&f.Keep, "keep", false, "do not undo")
-	flags.BoolVar(&f.AcceptDeopt, "accept-deopt", false, "go ahead even where a change discards all compiled code, or leaves a hot loop interpreted")
+	flags.BoolVar(&f.AcceptDeopt, "accept-deopt", false, "go ahead even if the JVM then discards all compiled code, as JDK 21 and older do after an attach")
+	flags.BoolVar(&f.AcceptInterpreted, "accept-interpreted", false, "change a class even if a hot loop that runs in it is then interpreted for good")
 	flags.BoolVar(&f.asJSON, "json", false, "write the plan, the outcomes and the timings as JSON")
 	flags.StringVarP(&f.output, "output", "o", "", "write the results to this `file`, apart from a launched command's output")
 	return cmd

@@ -51,6 +51,12 @@ public class Driven {
                     plugins.add(plugin());
                     plugins.add(plugin());
                     break;
+                case "loop":
+                    Thread looping = new Thread(new Loop());
+                    looping.setDaemon(true);
+                    looping.start();
+                    while (Loop.rounds < 200_000) Thread.sleep(1);
+                    break;
                 case "busy":
                     busy = true;
                     Thread thread = new Thread(() -> {
