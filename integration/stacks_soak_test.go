@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,16 +29,15 @@ func TestStacksKnownChainEverywhere(t *testing.T) {
 	})
 }
 
-func stacksStartsAt(root string) func(stacksSample) bool {
-	return func(s stacksSample) bool { return stacksName(s.positions[0]) == root }
+func stacksStartsAt(roots ...string) func(stacksSample) bool {
+	return func(s stacksSample) bool { return slices.Contains(roots, stacksName(s.positions[0])) }
 }
 
 func TestStacksOfJavac(t *testing.T) {
 	workload := testenv.Shared(t, "workloads", "javac-workload")
+	command := []string{"env", "JAVA_HOME=" + testenv.NewestJDK(t).Home, "XDG_CACHE_HOME=" + stacksFolder(t), workload}
 	recordEachEngine(t, func(t *testing.T, engine string) {
-		// The sources are unpacked under the new user's home, by the first command.
-		script := fmt.Sprintf("export JAVA_HOME=%q; %q --prepare && exec %[2]q", testenv.NewestJDK(t).Home, workload)
-		stacksWant(t, stacksRecord(t, "--engine "+engine, "sh", "-c", script), "main", 98.5, stacksStartsAt("com.sun.tools.javac.Main.main"))
+		stacksWant(t, stacksRecord(t, "--engine "+engine, command...), "main", 98.5, stacksStartsAt("com.sun.tools.javac.Main.main"))
 	})
 }
 
@@ -48,7 +48,7 @@ func TestStacksOfOtherLanguages(t *testing.T) {
 		}
 		return strings.Join(names, ":")
 	}
-	scala := filepath.Join(filepath.Dir(stacksLibrary(t)), "Sum.scala")
+	scala := filepath.Join(stacksFolder(t), "Sum.scala")
 	var source strings.Builder
 	for i := range 150 {
 		fmt.Fprintf(&source, "object Sum%d { case class P(a: Int, b: String); def f(n: Int) = (for (i <- 1 to n; if i %% 2 == 0) yield P(i, i.toString)).groupBy(_.b).map { case (k, v) => k -> v.map(_.a).sum } }\n", i)
@@ -70,7 +70,9 @@ func TestStacksOfOtherLanguages(t *testing.T) {
 	} {
 		t.Run(c.root, func(t *testing.T) {
 			samples := stacksRecord(t, "", append([]string{testenv.RequireJDK(t, c.jdk).Java()}, c.args...)...)
-			stacksWant(t, samples, "main", 95, stacksStartsAt(c.root))
+			// The launcher, and the main class's initializer, have roots of their own.
+			roots := []string{c.root, strings.TrimSuffix(c.root, "main") + "<clinit>", "sun.launcher.LauncherHelper.checkAndLoadMain"}
+			stacksWant(t, samples, "main", 98.5, stacksStartsAt(roots...))
 		})
 	}
 }

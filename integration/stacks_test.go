@@ -20,14 +20,19 @@ func stacksClasses(t *testing.T) string {
 	return testenv.Compile(t, sources...)
 }
 
-// stacksLibrary builds Chain's JNI library where an ordinary user can read it.
-func stacksLibrary(t *testing.T, flags ...string) string {
+// stacksFolder returns a temporary folder that an ordinary user can use.
+func stacksFolder(t *testing.T) string {
 	dir, err := os.MkdirTemp("", "stacks")
 	if err != nil || os.Chmod(dir, 0o777) != nil {
 		t.Fatal("cannot make a folder: ", err)
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	library, include := filepath.Join(dir, "libchain.so"), filepath.Join(testenv.NewestJDK(t).Home, "include")
+	return dir
+}
+
+// stacksLibrary builds Chain's JNI library.
+func stacksLibrary(t *testing.T, flags ...string) string {
+	library, include := filepath.Join(stacksFolder(t), "libchain.so"), filepath.Join(testenv.NewestJDK(t).Home, "include")
 	flags = append(flags, "-O2", "-fomit-frame-pointer", "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-I", include, "-I", include+"/linux")
 	testenv.Run(t, exec.Command(testenv.Tool(t, "gcc"), append(flags, "-o", library, "testdata/stacks/chain.c")...))
 	return library
@@ -175,6 +180,12 @@ func TestStacksWithoutFrameInformation(t *testing.T) {
 	library := stacksLibrary(t, "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 	samples := stacksRecordJava(t, "-F 1499", testenv.NewestJDK(t), fmt.Sprintf("Chain 600 %d %s", stacksDepth, library))
 	stacksWant(t, samples, "chain", 98, stacksIsChain(t, "Java_Chain_down", "bounce"))
+}
+
+func TestStacksThroughADeletedLibrary(t *testing.T) {
+	samples := stacksRecordJava(t, "-F 1499", testenv.NewestJDK(t), fmt.Sprintf("-Ddelete=true Chain 600 %d %s", stacksDepth, stacksLibrary(t)))
+	unnamed, named := stacksIsChain(t, "[libchain.so (deleted)]", "[libchain.so (deleted)]"), stacksIsChain(t, "Java_Chain_down", "bounce")
+	stacksWant(t, samples, "chain", 98, func(s stacksSample) bool { return unnamed(s) || named(s) })
 }
 
 // stacksIsUnder returns a test that a sample runs from a thread's root through Obstacles.run to a method.

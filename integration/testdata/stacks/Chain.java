@@ -20,6 +20,9 @@ public class Chain implements Runnable {
         depth = Integer.parseInt(args[1]);
         if (args.length > 2) {
             System.load(args[2]);
+            if (Boolean.getBoolean("delete")) { // As libraries that unpack their native part do.
+                new java.io.File(args[2]).delete();
+            }
             throughJNI = true;
             down(1); // Linking a native method runs Java code that is no part of the chain.
         }
