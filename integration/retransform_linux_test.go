@@ -103,15 +103,14 @@ func retransformCommand(t *testing.T, args ...string) *retransformRun {
 	return r
 }
 
-// await reads until jitlens or its command has printed each text, and returns the last line.
-func (r *retransformRun) await(texts ...string) string {
+// await reads until jitlens or its command has printed each text.
+func (r *retransformRun) await(texts ...string) {
 	r.t.Helper()
 	for _, text := range texts {
 		for !strings.Contains(r.printed, text) {
 			r.next()
 		}
 	}
-	return r.lines.Text()
 }
 
 func (r *retransformRun) next() string {

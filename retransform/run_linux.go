@@ -176,14 +176,15 @@ func (r *run) choose(ctx context.Context) (again bool, err error) {
 		err = r.act(ctx, files)
 	}
 	r.noteInterpretedLoops(files, profile.endless)
+	patient := !r.DryRun || !r.jvm.attached
 	switch {
 	case r.From != nil:
-		return slices.ContainsFunc(plan, func(row Planned) bool { return row.Skipped == skipNotLoaded }) && !(r.DryRun && r.jvm.attached), err
+		return slices.ContainsFunc(plan, func(row Planned) bool { return row.Skipped == skipNotLoaded }) && patient, err
 	case r.By == ByCompiled:
 		return len(r.chosen) < r.Top, err
 	}
 	// The application has not got going while only the JDK's code, or none, is hot.
-	return !slices.ContainsFunc(plan, func(row Planned) bool { return !isJDK(row.Class) || r.Match != nil }) && !(r.DryRun && r.jvm.attached), err
+	return !slices.ContainsFunc(plan, func(row Planned) bool { return !isJDK(row.Class) || r.Match != nil }) && patient, err
 }
 
 // noteInterpretedLoops explains the slowdown of the running loops that share a class with a chosen method.

@@ -26,6 +26,7 @@ type retransformFlags struct {
 	pid                       int
 	match, from, with, output string
 	asJSON                    bool
+	written                   []*retransform.Report
 }
 
 func newRetransformCommand() *cobra.Command {
@@ -101,37 +102,59 @@ func (f *retransformFlags) run(cmd *cobra.Command, args []string) error {
 	context.AfterFunc(ctx, stop) // A second signal kills jitlens, and then the probe undoes the changes.
 	if len(args) == 0 {
 		report, err := retransform.Attach(ctx, f.pid, f.Options)
-		if err == nil {
-			err = f.write(cmd.OutOrStdout(), report)
+		if err != nil && (report == nil || !report.Acted()) {
+			return err
 		}
-		if err == nil && !f.DryRun && !report.Acted() {
+		if err = errors.Join(err, f.write(cmd.OutOrStdout(), report)); err == nil && !f.DryRun && !report.Acted() {
 			return errors.New("no class was dumped or changed")
 		}
 		return err
 	}
 	command := exec.Command(args[0], args[1:]...)
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
-	status, err := retransform.Launch(ctx, command, f.Options, func(report *retransform.Report) error { return f.write(cmd.OutOrStdout(), report) })
+	var empty *retransform.Report // Such as that of a launch script's java -version.
+	status, err := retransform.Launch(ctx, command, f.Options, func(report *retransform.Report) error {
+		if len(report.Plan) == 0 {
+			empty = report
+			return nil
+		}
+		return f.write(cmd.OutOrStdout(), report)
+	})
+	if len(f.written) == 0 && empty != nil {
+		err = errors.Join(err, f.write(cmd.OutOrStdout(), empty))
+	}
 	if err == nil && status != 0 {
 		return exitStatus(status)
 	}
 	return err
 }
 
+// write adds a report to the results. If the file cannot take them, they go to stdout.
 func (f *retransformFlags) write(stdout io.Writer, report *retransform.Report) error {
-	write := func(w io.Writer) error {
-		switch {
-		case f.asJSON:
-			return writeJSON(w, report)
-		case f.DryRun && len(report.Plan) > 0:
-			return retransform.WritePlan(w, report.Plan)
-		case len(report.Timings) > 0:
-			return retransform.WriteTimings(w, report.Timings)
+	f.written = append(f.written, report)
+	if f.output == "" {
+		return f.print(stdout, report)
+	}
+	err := safefile.Write(f.output, func(w io.Writer) (err error) {
+		for _, report := range f.written {
+			err = errors.Join(err, f.print(w, report))
 		}
-		return nil
+		return err
+	})
+	if err != nil {
+		return errors.Join(err, f.print(stdout, report))
 	}
-	if f.output != "" {
-		return safefile.Write(f.output, write)
+	return nil
+}
+
+func (f *retransformFlags) print(w io.Writer, report *retransform.Report) error {
+	switch {
+	case f.asJSON:
+		return writeJSON(w, report)
+	case f.DryRun && len(report.Plan) > 0:
+		return retransform.WritePlan(w, report.Plan)
+	case len(report.Timings) > 0:
+		return retransform.WriteTimings(w, report.Timings)
 	}
-	return write(stdout)
+	return nil
 }
