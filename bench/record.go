@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -191,7 +192,7 @@ func benchmarkRecordCPU(l *lab) error {
 }
 
 // recordedRun is what jitlens record cost on one run of a command.
-type recordedRun struct{ seconds, peakMB, secondsToFiles, lostPercent float64 }
+type recordedRun struct{ seconds, peakMB, secondsToFiles, lostPercent, accountError float64 }
 
 func (l *lab) record(flags []string, command string) (r recordedRun, err error) {
 	home := filepath.Join(l.dir, "user")
@@ -220,10 +221,19 @@ func (l *lab) record(flags []string, command string) (r recordedRun, err error) 
 	exited := time.Unix(0, nanoseconds)
 	r.seconds, r.secondsToFiles = exited.Sub(start).Seconds(), end.Sub(exited).Seconds()
 	rec, err := recording.Open(filepath.Join(home, "jitlens.jlr"))
-	if err == nil {
-		r.lostPercent = 100 * float64(rec.Info.Lost) / (float64(rec.Info.Lost) + float64(rec.Samples.Len()))
+	if err != nil {
+		return r, err
 	}
-	return r, err
+	r.lostPercent = 100 * float64(rec.Info.Lost) / (float64(rec.Info.Lost) + float64(rec.Samples.Len()))
+	var accounted time.Duration
+	if rec.Info.KernelUnsampled {
+		accounted = rec.Info.SystemCPU
+	}
+	for s := range rec.Samples.All() {
+		accounted += time.Duration(s.Weight)
+	}
+	r.accountError = 100 * math.Abs(accounted.Seconds()/(rec.Info.UserCPU+rec.Info.SystemCPU).Seconds()-1)
+	return r, nil
 }
 
 // benchmarkRecordJavac runs every profiler at jitlens's default rate of one sample in 2 ms.
@@ -250,7 +260,7 @@ func benchmarkRecordJavac(l *lab) error {
 			if err != nil {
 				return nil, err
 			}
-			figures = append(figures, r.seconds, r.secondsToFiles, r.lostPercent, r.peakMB)
+			figures = append(figures, r.seconds, r.secondsToFiles, r.lostPercent, r.accountError, r.peakMB)
 		}
 		return figures, nil
 	})
@@ -258,12 +268,13 @@ func benchmarkRecordJavac(l *lab) error {
 		return err
 	}
 	for i, engine := range engines {
-		ours := figures[3+4*i:]
+		ours := figures[3+5*i:]
 		for j, peer := range []string{"no profiler", "async-profiler", "JFR"} {
 			l.report(row{what: fmt.Sprintf("javac under record, %s engine", engine), unit: "s", ours: ours[0], peer: peer, theirs: figures[j]})
 		}
 		l.report(row{what: fmt.Sprintf("javac's exit to both files, %s engine", engine), unit: "s", ours: ours[1], limit: 0.3})
 		l.report(row{what: fmt.Sprintf("Samples lost on javac, %s engine", engine), unit: "%", ours: ours[2], limit: 0.1})
+		l.report(row{what: fmt.Sprintf("Error of the CPU account on javac, %s engine", engine), unit: "%", ours: ours[3], limit: 5})
 	}
 	l.report(row{what: "jitlens's peak memory on javac at 99 Hz", unit: "MB", ours: figures[len(figures)-1], limit: 100})
 	return nil

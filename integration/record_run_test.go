@@ -69,7 +69,6 @@ func recordPrepare(t *testing.T, line ...string) *recordRun {
 	return r
 }
 
-// recordUser has the allowance of locked memory to itself.
 const recordUser = 54321
 
 // recordCommand prepares jitlens record with flags, which are split at spaces, on a command.

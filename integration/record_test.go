@@ -40,10 +40,10 @@ func recordWantAccount(t *testing.T, rec *recording.Recording) {
 func TestRecordSharesOfCPU(t *testing.T) {
 	recordEachEngine(t, func(t *testing.T, engine string) {
 		const heavy = "a thread with a name that the kernel would cut"
-		run := recordCommand(t, "--engine "+engine, recordBurn(t, "burn:"+heavy+"=1800,light=600")...).start()
+		run := recordCommand(t, "--engine "+engine, recordBurn(t, "burn:"+heavy+"=2700,light=900")...).start()
 		rec := run.finish()
 		recordWantNear(t, "a third of the heavy thread", recordWeight(rec, heavy)/3, recordWeight(rec, "light"), 0.05)
-		recordWantNear(t, "the heavy thread", recordWeight(rec, heavy), 1800*recordMs, 0.05)
+		recordWantNear(t, "the heavy thread", recordWeight(rec, heavy), 2700*recordMs, 0.05)
 		recordWantAccount(t, rec)
 		if rec.Info.Source != engine {
 			t.Errorf("sampled by %s", rec.Info.Source)
@@ -105,8 +105,11 @@ func TestRecordFallsBackToTimers(t *testing.T) {
 
 func TestRecordWithLittleLockedMemory(t *testing.T) {
 	line := append([]string{"prlimit", "--memlock=65536", testenv.Jitlens(t), "record", "--"}, recordBurn(t, "burn:worker=500")...)
-	run := recordPrepare(t, line...).start()
-	rec := run.finish()
+	run := recordPrepare(t, line...)
+	if user := run.cmd.SysProcAttr.Credential; user != nil {
+		user.Uid += uint32(os.Getpid()%1000) + 1 // All processes of a user share the allowance.
+	}
+	rec := run.start().finish()
 	if rec.Info.Source != "perf" {
 		t.Errorf("sampled by %s:\n%s", rec.Info.Source, &run.stderr)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"jitlens/agent"
 	"jitlens/capture"
+	"jitlens/internal/attach"
 	"jitlens/internal/collect"
 	"jitlens/internal/procfs"
 	"jitlens/internal/sampler"
@@ -128,7 +129,7 @@ func (j *JVM) register(reader *capture.Reader) (*capture.Process, error) {
 	}
 	files := p.files
 	if !j.proc.SharesFiles() {
-		if j.ownFiles, err = native.NewFiles(fmt.Sprintf("/proc/%d/root", pid)); err != nil {
+		if j.ownFiles, err = native.NewFiles(attach.Root(j.Conn.PID)); err != nil {
 			return nil, err
 		}
 		files = j.ownFiles

@@ -1,0 +1,46 @@
+//go:build linux
+
+package procfs
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"jitlens/internal/testenv"
+)
+
+func TestProcessWithAnAwkwardName(t *testing.T) {
+	const name = "a) 1 2 (b"
+	program := filepath.Join(t.TempDir(), name)
+	if err := os.Symlink(testenv.Tool(t, "sh"), program); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), program, "-c", "echo; read line")
+	stdin, _ := cmd.StdinPipe()
+	stdout, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	_, _ = stdout.Read(make([]byte, 1))
+	pid := int32(cmd.Process.Pid)
+	p, err := Open(pid)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	if usage, ok := p.Usage(); !ok || usage.Mapped < 1<<16 || usage.Mapped%4096 != 0 {
+		t.Errorf("usage is %+v, %v", usage, ok)
+	}
+	if p.ThreadName(pid) != name || p.ThreadCount() != 1 || !slices.Equal(p.Threads(), []int32{pid}) || p.InnerID(pid) != pid || !p.SharesFiles() {
+		t.Errorf("%d threads, %v, named %q", p.ThreadCount(), p.Threads(), p.ThreadName(pid))
+	}
+
+	stdin.Close()
+	_ = cmd.Wait()
+	if _, ok := p.Usage(); ok || len(p.Threads()) > 0 || len(p.Maps()) > 0 {
+		t.Error("a process that has gone still answers")
+	}
+}
