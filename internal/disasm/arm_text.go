@@ -51,6 +51,9 @@ func extraARM(w word) string {
 		return fmt.Sprintf("udf #%d", w.bits(19, 8)<<4|w.bits(3, 0))
 	case w.is(0x0ff00ff0, 0x07800000):
 		return fmt.Sprintf("str%s %s, [%s, %s]", condition, register(12), register(16), register(0))
+	case w.is(0x0f900f5f, 0x0e800b10) && (!w.bit(22) || !w.bit(5)):
+		number := w.bits(7, 7)<<4 | w.bits(19, 16)
+		return fmt.Sprintf("vdup%s.%d %c%d, %s", condition, 32>>(2*w.bits(22, 22)+w.bits(5, 5)), "dq"[w.bits(21, 21)], number>>w.bits(21, 21), register(12))
 	case w.is(0x0fe00fd0, 0x0c400b10):
 		double := w.bits(5, 5)<<4 | w.bits(3, 0)
 		if w.bit(20) {

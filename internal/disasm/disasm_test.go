@@ -64,7 +64,7 @@ func TestTextRoundTrips(t *testing.T) {
 			ld1w {z16.s}, p7/z, [x1,#-2,mul vl]; ld1d {z1.d}, p7/z, [x1,x2,lsl #3]; st1b {z1.b}, p7, [x1,#1,mul vl];
 			st1w {z1.s}, p0, [x1,x2,lsl #2]; sdiv x0, x1, x2; ldr w1, [x2,#16]; ret`,
 		ARM: `vpush {d8-d15}; vpop {s0}; vldmia r0!, {d0-d3}; vstmdb r1!, {s2-s5}; vmov r0, r1, d17; vmovne d2, sl, fp; udf #16;
-			sdiv r0, r1, r2; ldr r0, [r1, #8]; dmb ish; strge lr, [r9, ip]; bx lr`,
+			sdiv r0, r1, r2; ldr r0, [r1, #8]; dmb ish; vdup.32 d8, r6; vdup.8 q9, r1; strge lr, [r9, ip]; bx lr`,
 	} {
 		var want []string
 		for line := range strings.SplitSeq(source, ";") {

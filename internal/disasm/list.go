@@ -38,15 +38,24 @@ const (
 // at which an instruction is known to begin, in any order: no line runs across one of them.
 // The lines lack what [Code.Describe] adds, which takes far longer.
 func (c Code) Split(starts []int32) []Line {
-	sw := sweep{Code: c, marks: make([]uint8, len(c.Bytes))}
+	first := c.newSweep(starts)
+	lines := first.run()
+	if len(first.missed) == 0 {
+		return lines
+	}
+	second := c.newSweep(starts)
+	for _, load := range first.missed {
+		second.markLiteral(load)
+	}
+	return second.run()
+}
+
+func (c Code) newSweep(starts []int32) *sweep {
+	sw := &sweep{Code: c, marks: make([]uint8, len(c.Bytes))}
 	for _, start := range starts {
 		sw.markStart(int64(start))
 	}
-	lines := sw.run()
-	if sw.missedData {
-		lines = sw.run()
-	}
-	return lines
+	return sw
 }
 
 // sweep divides code into instructions and data.
@@ -54,8 +63,8 @@ type sweep struct {
 	Code
 	marks     []uint8
 	lastStart int32
-	// missedData is set when a load refers back to bytes that were taken for instructions.
-	missedData bool
+	// missed holds the loads that refer back to bytes which were taken for instructions.
+	missed []Step
 }
 
 func (sw *sweep) markStart(offset int64) {
@@ -64,6 +73,8 @@ func (sw *sweep) markStart(offset int64) {
 		sw.lastStart = max(sw.lastStart, int32(offset))
 	}
 }
+
+func (sw *sweep) markLiteral(load Step) { sw.markData(load.Target, load.Target+int64(load.Literal)) }
 
 func (sw *sweep) markData(from, to int64) {
 	for at := max(from, 0); at < min(to, int64(len(sw.marks))); at++ {
@@ -83,8 +94,10 @@ func (sw *sweep) run() []Line {
 			continue
 		}
 		if step.Literal != 0 {
-			sw.markData(step.Target, step.Target+int64(step.Literal))
-			sw.missedData = sw.missedData || sw.Contains(step.Target) && step.Target < int64(at)
+			if sw.Contains(step.Target) && step.Target < int64(at) && sw.marks[step.Target] != markData {
+				sw.missed = append(sw.missed, step)
+			}
+			sw.markLiteral(step)
 		}
 		sw.markData(int64(step.End()), int64(step.End()+sw.remnant(step)))
 		if sw.ISA == Thumb {

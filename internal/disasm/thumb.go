@@ -85,7 +85,7 @@ func (sw *sweep) branchTable(s Step) (targets []int32, end int32) {
 		}
 	}
 	limit := int32(len(sw.Bytes))
-	for end = start; end+size <= limit && sw.marks[end]&markStart == 0; end += size {
+	for end = start; end+size <= limit && sw.marks[end] == 0; end += size {
 		var entry [4]byte
 		copy(entry[:], sw.Bytes[end:end+size])
 		distance := 2 * int64(binary.LittleEndian.Uint32(entry[:]))

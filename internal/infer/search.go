@@ -124,10 +124,10 @@ func (s *search) consider(a *activation, at *site) {
 	}
 }
 
-// isOtherField reports whether a field access has an instruction of its own, with a record, that
-// shows the field to lie at another offset than the one sought.
+// isOtherField reports whether a field load has an instruction of its own, with a record, that
+// shows the field to lie at another offset than the one sought. C2 mixes up the records of stores.
 func (s *search) isOtherField(a *activation, at *site) bool {
-	if s.offset == 0 || at.op < classfile.Getstatic || at.op > classfile.Putfield {
+	if s.offset == 0 || at.op != classfile.Getstatic && at.op != classfile.Getfield {
 		return false
 	}
 	isOther := false
