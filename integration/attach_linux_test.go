@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
-	"jitlens/agent"
 	"jitlens/capture"
 	"jitlens/internal/attach"
 	"jitlens/internal/testenv"
+	"jitlens/symbolize"
 )
 
 // attachJVM is a running AttachTarget.
@@ -163,26 +163,17 @@ func attachReplay(t *testing.T, pid int) map[string]bool {
 		t.Error(err)
 		return nil
 	}
-	defer conn.Close()
-	go func() { _, _ = conn.Call(agent.CommandSync, nil) }()
-	// The reply's thread names follow the replay, so a second main thread marks its end.
 	names := map[string]bool{}
-	for record, err := range capture.NewReader(conn.Events()).Records() {
+	attachFollow(t, conn, func(replayed bool, record capture.Record, _ *symbolize.Code) bool {
 		switch record := record.(type) {
 		case *capture.Method:
 			names[record.Name] = true
 		case *capture.Thread:
-			if record.Name == "main" && names["main thread"] {
-				return names
-			}
 			names[record.Name+" thread"] = true
 		}
-		if err != nil {
-			t.Error(err)
-		}
-	}
-	t.Error("the session ended")
-	return nil
+		return replayed
+	})
+	return names
 }
 
 func attachNeedsRoot(t *testing.T) {

@@ -1,8 +1,6 @@
 // The JVMTI callbacks.
 #include "probe.h"
 
-#include <jvmticmlr.h>
-
 enum { LOAD_REPLAYED = 1, LOAD_THUMB = 2, LOAD_FORWARD = 4 };
 
 // During a replay the reader sets the pace, since no thread of the application is waiting.
@@ -73,47 +71,57 @@ static bool is_thumb(struct session *s, const void *address, const jvmtiAddrLoca
 
 static bool is_replayer(struct session *s) { return s->replaying && pthread_equal(s->replayer, pthread_self()); }
 
+void events_log_load(struct session *s, JNIEnv *jni, uint64_t time, jmethodID method, jint size, const void *address, jint map_length,
+                     const jvmtiAddrLocationMap *map, const void *compile_info) {
+    if (!s->log.open) return;
+    uintptr_t code = (uintptr_t)address & ~(uintptr_t)THUMB_BIT;
+    bool thumb = is_thumb(s, address, map, map_length, compile_info);
+    struct table_writer w = {.session = s, .jni = jni, .last_pc = code};
+    s->compile_events++;
+    methods_begin_compilation(s);
+    struct buffer *b = &s->methods.load;
+    b->length = 0;
+    put_uint(b, methods_id(s, jni, method));
+    put_uint(b, code);
+    put_uint(b, (is_replayer(s) ? LOAD_REPLAYED : 0) | (thumb ? LOAD_THUMB : 0) | (compile_info ? 0 : LOAD_FORWARD));
+    put_blob(b, (const void *)code, (size_t)size);
+    vmstructs_put_blob(b, (const void *)code, true);
+    if (!put_inline_records(&w, compile_info)) put_address_map(&w, method, map, map_length);
+    log_append(s, RECORD_LOAD, time, b);
+    s->methods.bytes_since_reset += b->length;
+    s->compile_events++;
+}
+
+void events_pace_replay(struct session *s) { log_drain(s, REPLAY_BACKLOG, monotonic_now() + 10 * MILLISECOND); }
+
 static void JNICALL on_compiled_method_load(jvmtiEnv *jvmti, jmethodID method, jint size, const void *address, jint map_length,
                                             const jvmtiAddrLocationMap *map, const void *compile_info) {
     struct session *s = session_of(jvmti);
     if (!s || s->log.failure || !address || size <= 0) return;
     uint64_t now = monotonic_now();
-    uintptr_t code = (uintptr_t)address & ~(uintptr_t)THUMB_BIT;
-    bool thumb = is_thumb(s, address, map, map_length, compile_info);
-    struct table_writer w = {.session = s, .last_pc = code};
-    if ((*probe.vm)->GetEnv(probe.vm, (void **)&w.jni, JNI_VERSION_1_6) != JNI_OK) w.jni = NULL;
-
+    JNIEnv *jni;
+    if ((*probe.vm)->GetEnv(probe.vm, (void **)&jni, JNI_VERSION_1_6) != JNI_OK) jni = NULL;
     pthread_mutex_lock(&s->methods.lock);
-    if (s->log.open) {
-        s->compile_events++;
-        methods_begin_compilation(s);
-        struct buffer *b = &s->methods.load;
-        b->length = 0;
-        put_uint(b, methods_id(s, w.jni, method));
-        put_uint(b, code);
-        put_uint(b, (is_replayer(s) ? LOAD_REPLAYED : 0) | (thumb ? LOAD_THUMB : 0) | (compile_info ? 0 : LOAD_FORWARD));
-        put_blob(b, (const void *)code, (size_t)size);
-        vmstructs_put_blob(b, (const void *)code, true);
-        if (!put_inline_records(&w, compile_info)) put_address_map(&w, method, map, map_length);
-        log_append(s, RECORD_LOAD, now, b);
-        s->methods.bytes_since_reset += b->length;
-        s->compile_events++;
-    }
+    events_log_load(s, jni, now, method, size, address, map_length, map, compile_info);
     pthread_mutex_unlock(&s->methods.lock);
 
     // HotSpot calls from its Service Thread, which may write. A JIT without inline records calls
     // from the application's threads, which may not.
-    if (is_replayer(s)) log_drain(s, REPLAY_BACKLOG, now + 10 * MILLISECOND);
+    if (is_replayer(s)) events_pace_replay(s);
     else if (!compile_info || log_flush(s) > 0) session_wake(s);
+}
+
+void events_log_unload(struct session *s, const void *address) {
+    struct buffer b = {0};
+    put_uint(&b, (uintptr_t)address & ~(uintptr_t)THUMB_BIT);
+    log_post(s, RECORD_UNLOAD, &b);
+    s->methods.unloads_since_reset++;
 }
 
 static void JNICALL on_compiled_method_unload(jvmtiEnv *jvmti, jmethodID method, const void *address) {
     (void)method;
     struct session *s = session_of(jvmti);
-    if (!s) return;
-    struct buffer b = {0};
-    put_uint(&b, (uintptr_t)address & ~(uintptr_t)THUMB_BIT);
-    log_post(s, RECORD_UNLOAD, &b);
+    if (s) events_log_unload(s, address);
 }
 
 // HotSpot tells of these stubs only in a replay.
@@ -145,7 +153,9 @@ void events_catch_up(struct session *s, JNIEnv *jni) {
     vmstructs_log_started(s);
     threads_name_all(s, jni);
     replay(s, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
-    replay(s, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    s->replaying = true;
+    if (!codecache_replay(s, jni)) replay(s, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    s->replaying = false;
 }
 
 static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread) {

@@ -2,6 +2,8 @@
 // may be gone, or redefined with other lines.
 #include "probe.h"
 
+#define FEW_UNLOADS 1024
+
 struct method_entry {
     jmethodID method;
     uint32_t id, class_id;
@@ -17,7 +19,7 @@ void methods_free(struct methods *m) {
     m->table = NULL;
     m->capacity = m->count = 0;
     m->class_base = m->last_class; // Tags on classes outlive this, and are now stale.
-    m->bytes_since_reset = 0;
+    m->bytes_since_reset = m->loads_since_reset = m->unloads_since_reset = 0;
     buffer_free(&m->classes);
     buffer_free(&m->record);
     buffer_free(&m->load);
@@ -27,7 +29,8 @@ void methods_free(struct methods *m) {
 void methods_begin_compilation(struct session *s) {
     struct methods *m = &s->methods;
     m->compilation++;
-    if (m->bytes_since_reset < log_segment_size(s)) return;
+    bool mostly_unloaded = m->unloads_since_reset > FEW_UNLOADS + m->loads_since_reset++ / 2;
+    if (m->bytes_since_reset < log_segment_size(s) && !mostly_unloaded) return;
     methods_free(m);
     log_append(s, RECORD_RESET, monotonic_now(), &m->record);
 }

@@ -51,6 +51,17 @@ void jvmti_free(jvmtiEnv *jvmti, void *memory) {
     if (memory) (*jvmti)->Deallocate(jvmti, memory);
 }
 
+int jvmti_major_version(jvmtiEnv *jvmti) {
+    jint version;
+    if ((*jvmti)->GetVersionNumber(jvmti, &version) != JVMTI_ERROR_NONE) return 1;
+    return (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
+}
+
+void allow_local_references(JNIEnv *jni, jint count) {
+    (*jni)->EnsureLocalCapacity(jni, count + 32);
+    if ((*jni)->ExceptionCheck(jni)) (*jni)->ExceptionClear(jni);
+}
+
 struct session *session_of(jvmtiEnv *jvmti) {
     for (struct session *s = probe.sessions; s < probe.sessions + MAX_SESSIONS; s++)
         if (s->jvmti == jvmti) return s->log.open ? s : NULL;
@@ -88,10 +99,7 @@ static void read_property(jvmtiEnv *jvmti, const char *name, char *value, size_t
 // Before 8u382 (JDK-8305165) an nmethod can die while its event is queued. JDK 8 has JVMTI 1,
 // and calls its VM 25.UPDATE.
 static bool load_events_can_crash(jvmtiEnv *jvmti, const char *vm_version) {
-    jint version;
-    bool old_jvmti = (*jvmti)->GetVersionNumber(jvmti, &version) != JVMTI_ERROR_NONE ||
-                     (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR == 1;
-    return old_jvmti && strncmp(vm_version, "25.", 3) == 0 && strtoull(vm_version + 3, NULL, 10) < 382;
+    return jvmti_major_version(jvmti) == 1 && strncmp(vm_version, "25.", 3) == 0 && strtoull(vm_version + 3, NULL, 10) < 382;
 }
 
 static void log_process(struct session *s, const char *vm_name, const char *vm_version) {

@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <jvmti.h>
+#include <jvmticmlr.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -48,6 +49,8 @@ struct methods {
     uint32_t last_method, last_class, class_base;
     uint32_t compilation;
     uint64_t bytes_since_reset;
+    uint32_t loads_since_reset;
+    atomic_uint unloads_since_reset; // Needs no lock.
     struct buffer record, load;
 };
 
@@ -61,6 +64,12 @@ struct retransform {
     struct buffer last_state;
     bool keep;
     char error[512];
+};
+
+// The code that an attach read from the code cache. The JVM does not report its unloading.
+struct watch {
+    struct buffer listed;
+    intptr_t state_at, compile_id_at;
 };
 
 enum phase { PHASE_STARTING, PHASE_LIVE, PHASE_DEAD };
@@ -90,6 +99,7 @@ struct session {
 
     struct log log;
     struct methods methods;
+    struct watch watch;
     struct retransform retransform;
     struct timers timers;
 };
@@ -108,6 +118,10 @@ __attribute__((format(printf, 1, 2))) void warn(const char *format, ...);
 struct session *session_of(jvmtiEnv *jvmti);
 void close_fd(int *fd);
 void jvmti_free(jvmtiEnv *jvmti, void *memory);
+int jvmti_major_version(jvmtiEnv *jvmti); // The JDK's, but 1 for JDK 8.
+// Keeps -Xcheck:jni from complaining about the references that a JVMTI call returned.
+void allow_local_references(JNIEnv *jni, jint count);
+static inline const char *pointer_at(const char *address) { return *(const char *const volatile *)address; }
 
 // options.c
 bool options_parse(struct options *options, const char *text);
@@ -144,6 +158,16 @@ uint64_t log_segment_size(const struct session *s);
 bool events_enable(struct session *s);
 void events_disable(struct session *s);
 void events_catch_up(struct session *s, JNIEnv *jni);
+// Takes the arguments of a CompiledMethodLoad event. Needs methods.lock.
+void events_log_load(struct session *s, JNIEnv *jni, uint64_t time, jmethodID method, jint size, const void *address, jint map_length,
+                     const jvmtiAddrLocationMap *map, const void *compile_info);
+void events_log_unload(struct session *s, const void *address);
+void events_pace_replay(struct session *s);
+
+// codecache.c
+// Returns false, having logged nothing, on a JVM whose code cache it cannot read.
+bool codecache_replay(struct session *s, JNIEnv *jni);
+void codecache_report_unloads(struct session *s);
 
 // methods.c. All need methods.lock.
 void methods_begin_compilation(struct session *s);
@@ -160,6 +184,10 @@ intptr_t vmstructs_offset(const char *type, const char *field); // -1 if absent.
 void vmstructs_log_layout(struct session *s);
 void vmstructs_log_started(struct session *s);
 void vmstructs_put_blob(struct buffer *b, const void *code, bool is_method);
+// Visits each allocated blob that has room for an nmethod's header. Returns false if it cannot.
+bool vmstructs_each_blob(void (*visit)(void *context, const char *blob, const char *heap_end), void *context);
+bool vmstructs_is_allocated(const char *blob);
+bool vmstructs_holds_code(const char *address);
 
 // folder.c
 bool folder_exists_already(void);

@@ -92,12 +92,6 @@ static const char *name_error(struct retransform *r, jvmtiError error) {
     return r->error;
 }
 
-// -Xcheck:jni warns about the references that JVMTI returns, unless it is told of them.
-static void expect_references(JNIEnv *jni, jint count) {
-    (*jni)->EnsureLocalCapacity(jni, count + 32);
-    (*jni)->ExceptionClear(jni);
-}
-
 static atomic_bool has_retransformed;
 
 // Replies with JVMTI's version, and whether the JVM knows which compiled code depends on which class.
@@ -109,9 +103,7 @@ static const char *start(struct retransform *r, struct buffer *reply) {
     jvmtiEnv *jvmti = r->jvmti;
     if (!jvmti && (*probe.vm)->GetEnv(probe.vm, (void **)&jvmti, JVMTI_VERSION_1_1) != JNI_OK) return "the JVM gives no JVMTI environment";
     r->jvmti = jvmti;
-    jint version = 0;
-    (*jvmti)->GetVersionNumber(jvmti, &version);
-    put_uint(reply, (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR);
+    put_uint(reply, (uint64_t)jvmti_major_version(jvmti));
     jvmtiCapabilities offered = {0};
     jvmtiError error = (*jvmti)->GetPotentialCapabilities(jvmti, &offered);
     put_uint(reply, offered.can_get_source_debug_extension || has_retransformed);
@@ -165,7 +157,7 @@ static const char *find(struct retransform *r, JNIEnv *jni, const struct cursor 
     jclass *classes;
     jvmtiError error = (*jvmti)->GetLoadedClasses(jvmti, &count, &classes);
     if (error) return name_error(r, error);
-    expect_references(jni, 3 * count);
+    allow_local_references(jni, 3 * count);
     for (jint i = 0; i < count; i++) {
         char *signature;
         if ((*jvmti)->GetClassSignature(jvmti, classes[i], &signature, NULL) != JVMTI_ERROR_NONE) continue;
@@ -237,7 +229,7 @@ static const char *apply(struct retransform *r, JNIEnv *jni, const struct cursor
     jclass *classes = calloc(most, sizeof *classes);
     struct { struct known_class *class; bool changed; } *before = calloc(most, sizeof *before);
     jint count = 0;
-    expect_references(jni, (jint)most);
+    allow_local_references(jni, (jint)most);
     pthread_mutex_lock(&r->lock);
     struct known_class *c;
     for (struct cursor rest = *handles; classes && before && (c = get_class(r, &rest));) {
@@ -310,7 +302,7 @@ static const char *list_obsolete(struct retransform *r, JNIEnv *jni, struct buff
     jint count;
     jvmtiError error = (*jvmti)->GetAllStackTraces(jvmti, DEEPEST_STACK, &stacks, &count);
     if (error) return name_error(r, error);
-    expect_references(jni, count);
+    allow_local_references(jni, count);
     for (jvmtiStackInfo *stack = stacks; stack < stacks + count; stack++) {
         for (jvmtiFrameInfo *frame = stack->frame_buffer; frame < stack->frame_buffer + stack->frame_count; frame++) {
             jboolean obsolete;

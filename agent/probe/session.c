@@ -35,19 +35,24 @@ static void hang_up(struct session *s) {
 // Runs until the connection closes or the log fails. A capture outlives its companion.
 static void serve(struct session *s) {
     unsigned clock_marks = 0;
-    uint64_t next_mark = 0;
+    uint64_t next_mark = 0, next_watch = 0;
     while (!s->log.failure && (s->control >= 0 || !s->options.connect[0])) {
         if (s->options.perf && monotonic_now() >= next_mark) {
             do folder_mark_clock(s, clock_marks++);
             while (clock_marks < FIRST_CLOCK_MARKS);
             next_mark = monotonic_now() + SECOND;
         }
+        bool watching = s->watch.listed.length > 0;
+        if (watching && monotonic_now() >= next_watch) {
+            codecache_report_unloads(s);
+            next_watch = monotonic_now() + SECOND;
+        }
         bool exiting = atomic_exchange(&s->exiting, false);
         bool backlog = log_flush(s) > 0;
         if (exiting && s->control >= 0) control_announce_exit(s);
 
         struct pollfd fds[] = {{s->wake, POLLIN, 0}, {s->control, POLLIN, 0}, {backlog ? s->log.fd : -1, POLLOUT, 0}};
-        poll(fds, sizeof fds / sizeof *fds, s->options.perf ? 1000 : -1);
+        poll(fds, sizeof fds / sizeof *fds, s->options.perf || watching ? 1000 : -1);
         uint64_t wakes;
         if (fds[0].revents && read(s->wake, &wakes, sizeof wakes) < 0) continue;
         if (fds[1].revents && !control_serve(s)) hang_up(s);
@@ -61,6 +66,7 @@ void session_release(struct session *s) {
     pthread_mutex_lock(&s->methods.lock);
     methods_free(&s->methods);
     pthread_mutex_unlock(&s->methods.lock);
+    buffer_free(&s->watch.listed);
     folder_close(s);
     s->options.perf = false;
     s->in_use = false;

@@ -49,8 +49,7 @@ void threads_name_all(struct session *s, JNIEnv *jni) {
     jint count;
     jthread *threads;
     if ((*s->jvmti)->GetAllThreads(s->jvmti, &count, &threads) == JVMTI_ERROR_NONE) {
-        (*jni)->EnsureLocalCapacity(jni, count + 16); // Or -Xcheck:jni complains about them.
-        if ((*jni)->ExceptionCheck(jni)) (*jni)->ExceptionClear(jni);
+        allow_local_references(jni, count);
         for (jint i = 0; i < count; i++) {
             jlong java_thread = (*jni)->GetLongField(jni, threads[i], field);
             uintptr_t os_thread;

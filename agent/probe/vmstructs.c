@@ -19,12 +19,10 @@ static struct {
     struct table fields, types, ints, longs;
     size_t field_name, field_type, field_is_static, field_address;
     const char *heap, *heaps;
-    intptr_t array_length, array_data, memory, segmap, log2_segment, low, high, low_boundary, high_boundary;
+    intptr_t array_length, array_data, memory, segmap, log2_segment, low, high, low_boundary, high_boundary, block_used;
     size_t block_size, blob_size, nmethod_size;
     bool can_find_blobs;
 } vm;
-
-static const char *pointer_at(const char *address) { return *(const char *const *)address; }
 
 static size_t entry_member(void *jvm, const char *entry, const char *member) {
     char symbol[80];
@@ -78,6 +76,7 @@ static void find_code_cache(void) {
     vm.high = vmstructs_offset("VirtualSpace", "_high");
     vm.low_boundary = vmstructs_offset("VirtualSpace", "_low_boundary");
     vm.high_boundary = vmstructs_offset("VirtualSpace", "_high_boundary");
+    vm.block_used = vmstructs_offset("HeapBlock::Header", "_used");
     vm.block_size = type_size("HeapBlock");
     vm.blob_size = type_size("CodeBlob");
     vm.nmethod_size = type_size("nmethod");
@@ -163,6 +162,30 @@ void vmstructs_put_blob(struct buffer *b, const void *code, bool is_method) {
     const char *blob = find_blob(code, size);
     put_uint(b, (uintptr_t)blob);
     put_blob(b, blob, blob ? size : 0);
+}
+
+bool vmstructs_is_allocated(const char *blob) { return *(const volatile char *)(blob - vm.block_size + vm.block_used); }
+
+bool vmstructs_holds_code(const char *address) {
+    const char *blob = find_blob(address, 0);
+    return blob && vmstructs_is_allocated(blob);
+}
+
+// Going by the segment map, and not from block to block, is safe while blocks are split and merged.
+bool vmstructs_each_blob(void (*visit)(void *context, const char *blob, const char *heap_end), void *context) {
+    const char *heaps[MAX_HEAPS];
+    int count = vm.block_used >= 0 && vm.nmethod_size ? list_heaps(heaps) : 0;
+    for (int i = 0; i < count; i++) {
+        const char *low = pointer_at(heaps[i] + vm.memory + vm.low), *high = pointer_at(heaps[i] + vm.memory + vm.high);
+        const char *map = pointer_at(heaps[i] + vm.segmap + vm.low), *map_end = pointer_at(heaps[i] + vm.segmap + vm.high);
+        int shift = *(const int *)(heaps[i] + vm.log2_segment);
+        for (intptr_t segment = 0; segment < map_end - map; segment++) {
+            const char *blob = low + (segment << shift) + vm.block_size;
+            if (blob + vm.nmethod_size > high) break;
+            if (map[segment] == 0 && vmstructs_is_allocated(blob)) visit(context, blob, high);
+        }
+    }
+    return count > 0;
 }
 
 // Only these are read: other flags can hold what users would not want to share. Each is a

@@ -6,13 +6,14 @@ import java.lang.management.ManagementFactory;
 import java.util.function.LongUnaryOperator;
 
 /**
- * A JVM to attach to, until its input ends. The argument is idle, spin, or churn PAUSE_MILLIS.
+ * A JVM to attach to, until its input ends. The argument is idle, spin, plugins or churn PAUSE_MILLIS.
  * It prints "ready" once it is warm, and answers each line with the count of unloaded classes.
  */
 public class AttachTarget {
     static volatile long sink, rounds;
 
     public static void main(String[] args) throws Exception {
+        byte[] plugin = read("AttachTarget$Plugin.class");
         if (args[0].equals("spin")) {
             start(() -> {
                 while (true) sink += outer(rounds++);
@@ -20,14 +21,14 @@ public class AttachTarget {
             while (rounds < 200_000) Thread.sleep(10); // By then the loop itself has reached C2.
             System.out.println("ready");
         } else if (args[0].equals("churn")) {
-            byte[] plugin = read("AttachTarget$Plugin.class");
             start(() -> churn(plugin, Long.parseLong(args[1])));
         } else {
+            if (args[0].equals("plugins")) for (int i = 0; i < 10; i++) run(plugin);
             System.out.println("ready");
         }
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         while (input.readLine() != null) {
-            System.gc();
+            for (int i = 0; i < 3; i++) System.gc();
             System.out.println("unloaded " + ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount());
         }
         System.exit(0);
@@ -50,8 +51,7 @@ public class AttachTarget {
     static void churn(byte[] plugin, long pause) {
         try {
             for (long round = 1; ; round++) {
-                LongUnaryOperator operator = (LongUnaryOperator) new Loader().define(plugin).getConstructor().newInstance();
-                for (int i = 0; i < 3000; i++) sink += operator.applyAsLong(i);
+                run(plugin);
                 if (round % 50 == 0) System.gc();
                 if (round == 50) System.out.println("ready");
                 Thread.sleep(pause);
@@ -59,6 +59,12 @@ public class AttachTarget {
         } catch (ReflectiveOperationException | InterruptedException e) {
             throw new IllegalStateException(e);
         }
+    }
+
+    static void run(byte[] plugin) throws ReflectiveOperationException {
+        LongUnaryOperator operator = (LongUnaryOperator) new Loader().define(plugin).getConstructor().newInstance();
+        operator = operator.andThen(x -> String.valueOf(x).length());
+        for (int i = 0; i < 3000; i++) sink += operator.applyAsLong(i);
     }
 
     static byte[] read(String resource) throws Exception {
