@@ -3,6 +3,7 @@ package integration
 import (
 	"bytes"
 	"os"
+	"strconv"
 	"testing"
 
 	"jitlens/agent"
@@ -34,5 +35,17 @@ func TestOprofileOptionAndExportAgree(t *testing.T) {
 	exported, _ := os.ReadFile(path)
 	if info, err := os.Lstat(path); err != nil || info.Mode() != 0o600 || !bytes.Equal(exported, written) {
 		t.Errorf("export wrote %d bytes, and the companion %d: %v, %v", len(exported), len(written), info, err)
+	}
+}
+
+func TestOprofileAfterAnAttach(t *testing.T) {
+	jvm, dir := attachStart(t, testenv.NewestJDK(t), "idle"), t.TempDir()
+	pid, path := strconv.Itoa(jvm.pid), agent.OprofilePath(jvm.pid)
+	t.Cleanup(func() { _, _ = os.Remove(path), os.Remove(agent.PerfMapPath(jvm.pid)) })
+	testenv.Run(t, testenv.Command(t, dir, testenv.Jitlens(t), "agent", "attach", pid, "--oprofile", "--dir", dir))
+	dump, err := os.ReadFile(path)
+	testenv.Run(t, testenv.Command(t, dir, testenv.Jitlens(t), "agent", "detach", pid))
+	if !bytes.Contains(dump, []byte("Interpreter\x00")) {
+		t.Errorf("the dump of %d bytes lacks the code from before the attach: %v", len(dump), err)
 	}
 }

@@ -35,6 +35,7 @@ func newAgentAttachCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.Dir, "dir", "", "put the jitdump under this `FOLDER`, as the JVM sees it")
 	cmd.Flags().StringVar(&options.Cap, "cap", "", "keep the files under this `SIZE`, such as 512m (default 1g, or 256m on a tmpfs)")
 	cmd.Flags().BoolVar(&options.Unfold, "unfold", false, "name inlined methods in the perf map")
+	cmd.Flags().BoolVar(&options.Oprofile, "oprofile", false, "also write oprofile's JIT dump")
 	return withPID(cmd, func(pid int) error {
 		files, err := attach.StartPerfFiles(pid, options)
 		if err != nil {

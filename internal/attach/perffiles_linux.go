@@ -17,9 +17,9 @@ import (
 // PerfOptions are the probe's options of the same names. The zero value leaves the choice to us.
 type PerfOptions struct {
 	// Dir is a path as the JVM spells it.
-	Dir    string
-	Cap    string
-	Unfold bool
+	Dir              string
+	Cap              string
+	Unfold, Oprofile bool
 }
 
 // PerfFiles says where a JVM's files for perf are, as we see them.
@@ -87,6 +87,9 @@ func (j *jvm) startPerfSession(ctx context.Context, options PerfOptions) (*agent
 	}
 	if options.Unfold {
 		probeOptions = append(probeOptions, "unfold")
+	}
+	if options.Oprofile {
+		probeOptions = append(probeOptions, "oprofile")
 	}
 	conn, err := j.connect(ctx, probeOptions...)
 	if err != nil {
