@@ -116,7 +116,7 @@ func (f *codeFeed) lookFurther(at symbolize.Timestamp) bool {
 	if f == nil || f.ended || f.next.time > at+longestDelay {
 		return false
 	}
-	f.readUntil(min(f.next.time+lookahead, at+longestDelay))
+	f.readUntil(f.next.time + min(lookahead, at+longestDelay-f.next.time))
 	return true
 }
 

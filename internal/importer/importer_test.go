@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -226,24 +227,42 @@ func TestLibperfJVMTIsConventions(t *testing.T) {
 	}
 }
 
+func forkingRun() []byte {
+	f := newPerfFile(true)
+	f.mmap(1, 0x1000, "//anon")
+	f.record(perfdata.RecordFork, []uint32{7, testPID, 7, testPID}, uint64(2), testIDs, uint64(2))
+	f.sample(3, 0x1010)
+	f.record(perfdata.RecordExit, []uint32{7, testPID, 7, testPID}, uint64(4), testIDs, uint64(4))
+	return f.bytes
+}
+
+// checkImport wants an error or a recording that opens.
+func checkImport(t *testing.T, data []byte) {
+	rec, err := Import(writeFile(t, "perf.data", data), Options{})
+	if err != nil {
+		return
+	}
+	var file bytes.Buffer
+	if err := rec.Write(&file); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := recording.Parse(file.Bytes()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestDamageIsHarmless(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 100 {
+		data := forkingRun()
+		for range 3 {
+			data[random.IntN(len(data))] = byte(random.Uint32())
+		}
+		checkImport(t, data)
+	}
+}
+
 func FuzzImport(f *testing.F) {
-	seed := newPerfFile(true)
-	seed.mmap(1, 0x1000, "//anon")
-	seed.record(perfdata.RecordFork, []uint32{7, testPID, 7, testPID}, uint64(2), testIDs, uint64(2))
-	seed.sample(3, 0x1010)
-	seed.record(perfdata.RecordExit, []uint32{7, testPID, 7, testPID}, uint64(4), testIDs, uint64(4))
-	f.Add(seed.bytes)
-	f.Fuzz(func(t *testing.T, data []byte) {
-		rec, err := Import(writeFile(t, "perf.data", data), Options{})
-		if err != nil {
-			return
-		}
-		var file bytes.Buffer
-		if err := rec.Write(&file); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := recording.Parse(file.Bytes()); err != nil {
-			t.Fatal(err)
-		}
-	})
+	f.Add(forkingRun())
+	f.Fuzz(checkImport)
 }
