@@ -23,8 +23,6 @@ import (
 	"jitlens/recording"
 )
 
-const recordMs = time.Millisecond
-
 func recordWantAccount(t *testing.T, rec *recording.Recording) {
 	t.Helper()
 	total := recordWeight(rec, "")
@@ -43,7 +41,7 @@ func TestRecordSharesOfCPU(t *testing.T) {
 		run := recordCommand(t, "--engine "+engine, recordBurn(t, "burn:"+heavy+"=2700,light=900")...).start()
 		rec := run.finish()
 		recordWantNear(t, "a third of the heavy thread", recordWeight(rec, heavy)/3, recordWeight(rec, "light"), 0.05)
-		recordWantNear(t, "the heavy thread", recordWeight(rec, heavy), 2700*recordMs, 0.05)
+		recordWantNear(t, "the heavy thread", recordWeight(rec, heavy), 2700*time.Millisecond, 0.05)
 		recordWantAccount(t, rec)
 		if rec.Info.Source != engine {
 			t.Errorf("sampled by %s", rec.Info.Source)
@@ -66,7 +64,7 @@ func TestRecordSharesOfCPU(t *testing.T) {
 func TestRecordShortLivedThreads(t *testing.T) {
 	run := recordCommand(t, "-F 99", recordBurn(t, "brief:1500")...).start()
 	rec := run.finish()
-	if got := recordWeight(rec, "brief"); got < 700*recordMs || got > 2500*recordMs {
+	if got := recordWeight(rec, "brief"); got < 700*time.Millisecond || got > 2500*time.Millisecond {
 		t.Errorf("threads that ran for 1.5 s have %v:\n%s", got, &run.stderr)
 	}
 }
@@ -88,7 +86,7 @@ func TestRecordFallsBackToTimers(t *testing.T) {
 	if n := strings.Count(run.stderr.String(), "timer engine, because a sandbox forbids perf_event_open"); n != 1 || rec.Info.Source != "timer" {
 		t.Errorf("sampled by %s, and said so %d times:\n%s", rec.Info.Source, n, &run.stderr)
 	}
-	recordWantNear(t, "the worker", recordWeight(rec, "worker"), 400*recordMs, 0.15)
+	recordWantNear(t, "the worker", recordWeight(rec, "worker"), 400*time.Millisecond, 0.15)
 	folded, _ := testenv.Run(t, exec.Command(testenv.Jitlens(t), "export", "--format", "folded", "--thread", "worker", "--focus", "Burn.mix", filepath.Join(run.dir, "jitlens.jlr")))
 	if !strings.Contains(folded, "java.lang.Thread.run") {
 		t.Errorf("no whole stacks:\n%s", folded)
@@ -114,7 +112,7 @@ func TestRecordWithLittleLockedMemory(t *testing.T) {
 		t.Errorf("sampled by %s:\n%s", rec.Info.Source, &run.stderr)
 	}
 	lost := time.Duration(rec.Info.Lost * rec.Info.Events[0].Period)
-	if got := recordWeight(rec, "worker"); got+lost < 400*recordMs || got > 600*recordMs {
+	if got := recordWeight(rec, "worker"); got+lost < 400*time.Millisecond || got > 600*time.Millisecond {
 		t.Errorf("500 ms came out as %v, with %v lost", got, lost)
 	}
 }
@@ -194,8 +192,8 @@ func TestRecordEveryJVMBelowAScript(t *testing.T) {
 		if len(rec.Processes) != 2 || processes["first"] == processes["second"] {
 			t.Errorf("threads by process: %v", processes)
 		}
-		recordWantNear(t, "the first JVM", recordWeight(rec, "first"), 300*recordMs, 0.2)
-		recordWantNear(t, "the second JVM", recordWeight(rec, "second"), 300*recordMs, 0.2)
+		recordWantNear(t, "the first JVM", recordWeight(rec, "first"), 300*time.Millisecond, 0.2)
+		recordWantNear(t, "the second JVM", recordWeight(rec, "second"), 300*time.Millisecond, 0.2)
 		if slices.ContainsFunc(rec.Code, func(c recording.Code) bool { return c.Level > 1 }) {
 			t.Error("the user's JAVA_TOOL_OPTIONS had no effect")
 		}
@@ -219,7 +217,7 @@ func TestRecordEndings(t *testing.T) {
 			run := recordCommand(t, "--engine "+engine, recordBurn(t, "burn:worker=250", "ready", "halt")...).start()
 			run.check(ending.end(run, run.ready()))
 			run.wait(ending.status)
-			recordWantNear(t, "the worker", recordWeight(run.recording(), "worker"), 250*recordMs, 0.2)
+			recordWantNear(t, "the worker", recordWeight(run.recording(), "worker"), 250*time.Millisecond, 0.2)
 			testenv.File(t, filepath.Join(run.dir, "jitlens.pb.gz"))
 			run.wantMessage("Burn.mix(long)")
 		})
@@ -232,7 +230,7 @@ func TestRecordDelayAndDuration(t *testing.T) {
 	recordAwait(t, "the profile", func() bool { _, err := os.Stat(filepath.Join(run.dir, "jitlens.pb.gz")); return err == nil })
 	run.resume()
 	rec := run.finish()
-	if rec.Info.Duration < 300*recordMs || recordWeight(rec, "spin") > rec.Info.Duration+20*recordMs {
+	if rec.Info.Duration < 300*time.Millisecond || recordWeight(rec, "spin") > rec.Info.Duration+20*time.Millisecond {
 		t.Errorf("one thread has %v of a recording of %v", recordWeight(rec, "spin"), rec.Info.Duration)
 	}
 	for s := range rec.Samples.All() {
@@ -317,7 +315,7 @@ func TestRecordRunningJVM(t *testing.T) {
 	}
 	runs = append(runs, roomy.start())
 	recordAwait(t, "perf events", func() bool { return recordEvents(roomy.cmd.Process.Pid) > idle*runtime.NumCPU() })
-	time.Sleep(200 * recordMs) // Nothing shows when they have been enabled.
+	time.Sleep(200 * time.Millisecond) // Nothing shows when they have been enabled.
 
 	wakings := recordWakings(t, pid, "idle")
 	jvm.resume()
@@ -333,7 +331,7 @@ func TestRecordRunningJVM(t *testing.T) {
 			jvm.resume()
 		}
 		run.wait(0)
-		recordWantNear(t, "the worker", recordWeight(run.recording(), "worker"), 600*recordMs, 0.2)
+		recordWantNear(t, "the worker", recordWeight(run.recording(), "worker"), 600*time.Millisecond, 0.2)
 	}
 	cramped.wantMessage("ulimit -Hn")
 	if out := jvm.wait(0); out != recordDone {
@@ -351,7 +349,7 @@ func TestRecordAcrossPIDNamespaces(t *testing.T) {
 		run := recordCommand(t, "--engine "+engine, line...)
 		run.cmd.SysProcAttr.Credential = nil
 		rec := run.start().finish()
-		recordWantNear(t, "the worker", recordWeight(rec, name), 400*recordMs, 0.2)
+		recordWantNear(t, "the worker", recordWeight(rec, name), 400*time.Millisecond, 0.2)
 		for _, thread := range rec.Threads {
 			if thread.Name == name && thread.TID < 100 {
 				t.Errorf("the worker has its inner id, %d", thread.TID)
@@ -371,7 +369,7 @@ func TestRecordNeverHoldsUpTheJVM(t *testing.T) {
 			run.ready()
 			run.signal(syscall.SIGCONT)
 			run.resume()
-			if rec := run.finish(); rec.Info.Lost == 0 && recordWeight(rec, "") < 1100*recordMs {
+			if rec := run.finish(); rec.Info.Lost == 0 && recordWeight(rec, "") < 1100*time.Millisecond {
 				t.Errorf("samples are missing, with %v of CPU, but none is counted as lost", recordWeight(rec, ""))
 			}
 		})
@@ -393,7 +391,7 @@ func recordBeside(t *testing.T, option string, check func(t *testing.T, dir stri
 	recordEachEngine(t, func(t *testing.T, engine string) {
 		run := recordCommand(t, "--engine "+engine, recordBurn(t, option, "burn:worker=800")...).start()
 		rec := run.finish()
-		recordWantNear(t, "the worker", recordWeight(rec, "worker"), 800*recordMs, 0.15)
+		recordWantNear(t, "the worker", recordWeight(rec, "worker"), 800*time.Millisecond, 0.15)
 		folded, _ := testenv.Run(t, exec.Command(testenv.Jitlens(t), "export", "--format", "folded", "--thread", "worker", filepath.Join(run.dir, "jitlens.jlr")))
 		var all, inMix int
 		for stack := range strings.Lines(folded) {

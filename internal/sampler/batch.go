@@ -19,8 +19,8 @@ type Batch struct {
 
 	// throttled counts how often the kernel paused an event until its next tick, losing samples uncounted.
 	throttled uint64
-	chunks [][]byte
-	filled int
+	chunks    [][]byte
+	filled    int
 }
 
 // add copies a sample, with the memory that it refers to.
