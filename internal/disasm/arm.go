@@ -84,15 +84,9 @@ func (c Code) operationARM(offset int32) Operation {
 		return op
 	}
 	base := w.bits(19, 16)
-	for at := offset - 4; a.Scale == 0 && at >= max(0, offset-4*addressLookBack); at -= 4 {
-		sum := c.word(at)
-		if sum.bits(15, 12) != base {
-			continue
-		}
-		if sum.is(0xffe00e70, 0xe0800000) { // add with a register shifted left by up to 3
-			base, a.Scale = sum.bits(19, 16), 1<<sum.bits(8, 7)
-		}
-		break
+	// An add with a register that is shifted left by up to 3.
+	if sum := c.lastWrite(offset, base, 15, 12); a.Scale == 0 && sum.is(0xffe00e70, 0xe0800000) {
+		base, a.Scale = sum.bits(19, 16), 1<<sum.bits(8, 7)
 	}
 	if base == threadARM || base == stackARM || base == pcARM {
 		a.Base = BaseRuntime

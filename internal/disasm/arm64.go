@@ -73,18 +73,9 @@ func (c Code) operationARM64(offset int32) Operation {
 		return op
 	}
 	base := w.bits(9, 5)
-	for at := offset - 4; a.Scale == 0 && at >= max(0, offset-4*addressLookBack); at -= 4 {
-		sum := c.word(at)
-		if sum.bits(4, 0) != base {
-			continue
-		}
-		switch {
-		case sum.is(0xffe00000, 0x8b200000): // add with an extended register
-			base, a.Scale = sum.bits(9, 5), 1<<sum.bits(12, 10)
-		case sum.is(0xffe0e000, 0x8b000000): // add with a shifted register
-			base, a.Scale = sum.bits(9, 5), 1<<sum.bits(12, 10)
-		}
-		break
+	// An add with an extended or a shifted register.
+	if sum := c.lastWrite(offset, base, 4, 0); a.Scale == 0 && (sum.is(0xffe00000, 0x8b200000) || sum.is(0xffe0e000, 0x8b000000)) {
+		base, a.Scale = sum.bits(9, 5), 1<<sum.bits(12, 10)
 	}
 	switch base {
 	case heapBaseARM64:

@@ -95,3 +95,14 @@ func classify(w word, patterns []pattern) Operation {
 // addressLookBack is how many instructions before an access are searched for the sum that makes
 // its base. ARM has no address with both an index and a displacement, so arrays take two steps.
 const addressLookBack = 4
+
+// lastWrite returns the nearest instruction before offset that has a register in the field for
+// the destination, or 0.
+func (c Code) lastWrite(offset int32, register uint32, high, low uint) word {
+	for at := offset - 4; at >= max(0, offset-4*addressLookBack); at -= 4 {
+		if w := c.word(at); w.bits(high, low) == register {
+			return w
+		}
+	}
+	return 0
+}

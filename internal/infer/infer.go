@@ -39,15 +39,13 @@ func (x *Inferrer) Chain(frame recording.Frame) []recording.Scope {
 	if !ok {
 		return nil
 	}
-	if chain := x.exitChain(code, step); chain != nil {
-		return chain
-	}
 	evidence := x.clueOf(code, step)
 	if evidence.effects == 0 {
-		if step, ok = code.Overshadowing(step); !ok {
-			return nil
+		slow, ok := code.Overshadowing(step)
+		if !ok {
+			return x.exitChain(code, step)
 		}
-		evidence = x.clueOf(code, step)
+		step, evidence = slow, x.clueOf(code, slow)
 	}
 	for _, offset := range [...]int32{step.End(), frame.Offset} {
 		if recorded := code.ScopeAt(offset, false); recorded != recording.None && x.canGive(code.Scopes[recorded], evidence) {

@@ -114,7 +114,7 @@ func (s *search) consider(a *activation, at *site) {
 	switch {
 	case at.all()&wanted == 0 || s.isOtherField(a, at):
 	case at.own&wanted != 0:
-		chain := []recording.Scope{{Method: a.method, BCI: at.bci}}
+		chain := []recording.Scope{{Method: a.method, BCI: max(at.bci, 0)}} // A method's lock is taken on its first line.
 		for ; a.caller != nil; a = a.caller {
 			chain = append(chain, recording.Scope{Method: a.caller.method, BCI: a.bci})
 		}
