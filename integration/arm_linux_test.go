@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"bytes"
 	"debug/elf"
 	"os"
 	"path/filepath"
@@ -63,12 +64,15 @@ func armCheckCapture(t *testing.T, arch, folder string) {
 }
 
 func armCheckJitdump(t *testing.T, arch, folder string) {
-	file, err := os.Open(agentDump(folder))
-	if err != nil {
+	var exported bytes.Buffer
+	if err := (&agent.Export{Capture: folder, Format: agent.Jitdump}).Write(&exported); err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
-	reader, err := jitdump.NewReader(file)
+	agentEventually(t, "the companion's whole jitdump", func() bool {
+		written, _ := os.ReadFile(agentDump(folder))
+		return bytes.Equal(written, exported.Bytes())
+	})
+	reader, err := jitdump.NewReader(&exported)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -199,7 +199,7 @@ func TestFakeJVMFailingCalls(t *testing.T) {
 		}
 		// A session that fails as it starts leaves an empty file, and says why.
 		err := (&agent.Export{Capture: folder, Format: agent.Jitdump}).Write(io.Discard)
-		if err != nil && !strings.Contains(stderr, "not profiling") && !strings.Contains(stderr, "has stopped") {
+		if err != nil && !strings.Contains(stderr, "not profiling") {
 			t.Errorf("call %d: %v, and stderr is %q", call, err, stderr)
 		}
 	}

@@ -48,6 +48,18 @@ static bool cap_reached(struct session *s) {
     return used > s->options.cap / 2;
 }
 
+// Without its header a segment would spoil the whole capture, so none is written then.
+static void begin_segment(struct session *s, int fd, uint32_t number) {
+    struct log *log = &s->log;
+    log->fd = fd;
+    log->segment = number;
+    log->segment_bytes = 0;
+    put_bytes(&log->outgoing, &segment_header, sizeof segment_header);
+    if (log->outgoing.length > 0) return;
+    log_fail(s, "out of memory");
+    close_fd(&log->fd);
+}
+
 static void start_next_segment(struct session *s) {
     struct log *log = &s->log;
     if (cap_reached(s)) {
@@ -60,10 +72,7 @@ static void start_next_segment(struct session *s) {
         return;
     }
     close(log->fd);
-    log->fd = fd;
-    log->segment++;
-    log->segment_bytes = 0;
-    put_bytes(&log->outgoing, &segment_header, sizeof segment_header);
+    begin_segment(s, fd, log->segment + 1);
 }
 
 bool log_open(struct session *s, int socket) {
@@ -73,13 +82,10 @@ bool log_open(struct session *s, int socket) {
         warn("cannot create the capture: %s; not profiling", strerror(errno));
         return false;
     }
-    pthread_mutex_lock(&log->flush_lock);
-    log->fd = fd;
-    log->segment = 0;
-    log->segment_bytes = 0;
-    put_bytes(&log->outgoing, &segment_header, sizeof segment_header);
-    pthread_mutex_unlock(&log->flush_lock);
     log->failure = NULL;
+    pthread_mutex_lock(&log->flush_lock);
+    begin_segment(s, fd, 0);
+    pthread_mutex_unlock(&log->flush_lock);
     log->open = true;
     return true;
 }

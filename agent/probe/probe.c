@@ -145,6 +145,10 @@ static bool start_session(struct session *s) {
     if (!open_outputs(s)) return false;
     log_process(s, vm_name, vm_version);
     vmstructs_log_layout(s);
+    if (s->log.failure) {
+        warn("%s; not profiling", s->log.failure);
+        return false;
+    }
     if (events_enable(s) && session_start_thread(s)) return true;
     events_disable(s);
     return false;
