@@ -87,9 +87,9 @@ func stressStart(r *recordRun) *recordRun {
 	return r
 }
 
-func (r stressRun) wantResult(status int) {
+func (r stressRun) wantResult() {
 	r.t.Helper()
-	if out := r.wait(status); !strings.Contains(out, r.want) {
+	if out := r.wait(0); !strings.Contains(out, r.want) {
 		r.t.Fatalf("the JVM printed %q, want %q\n%s", out, r.want, &r.stderr)
 	}
 }
@@ -142,7 +142,7 @@ func TestStressWorkloads(t *testing.T) {
 		for _, c := range stressCases {
 			t.Run(c.name+"/agent", func(t *testing.T) {
 				r := c.withAgent(t, jdk, duration, "")
-				r.wantResult(0)
+				r.wantResult()
 				r.wantWholeFiles()
 				if dump, _ := r.export(); !bytes.Contains(dump, []byte("Stress")) || strings.Contains(r.stderr.String(), "jitlens:") {
 					t.Errorf("the capture names no method of the program, or the probe complained:\n%s", &r.stderr)
@@ -151,7 +151,7 @@ func TestStressWorkloads(t *testing.T) {
 			t.Run(c.name, func(t *testing.T) {
 				recordEachEngine(t, func(t *testing.T, engine string) {
 					r := c.withRecord(t, jdk, duration, "--engine "+engine)
-					r.wantResult(0)
+					r.wantResult()
 					if r.recording().Samples.Len() == 0 || strings.Contains(r.stderr.String(), "stopped early") {
 						t.Errorf("no samples, or too few:\n%s", &r.stderr)
 					}
@@ -175,7 +175,7 @@ func TestStressFullDisk(t *testing.T) {
 	for _, size := range []string{"8k", "300k", "1500k"} {
 		t.Run("capture on "+size, func(t *testing.T) {
 			r := stressCase{kind: "loaders", flags: "-Xcomp -XX:TieredStopAtLevel=1"}.withAgent(t, jdk, time.Second, stressSmallDisk(t, size))
-			r.wantResult(0)
+			r.wantResult()
 			r.wantMessage("the capture has stopped: No space left on device")
 			if _, warnings := r.export(); len(warnings) == 0 {
 				t.Error("the capture does not show that it was cut")
@@ -207,7 +207,7 @@ func TestStressStoppedCompanion(t *testing.T) {
 	r.check(syscall.Kill(companion, syscall.SIGSTOP))
 	func() {
 		defer func() { _ = syscall.Kill(companion, syscall.SIGCONT) }()
-		r.wantResult(0)
+		r.wantResult()
 	}()
 	r.wantWholeFiles()
 }
@@ -222,22 +222,24 @@ func TestStressStoppedRecorder(t *testing.T) {
 			return bytes.Contains(status, []byte("zombie"))
 		})
 		r.signal(syscall.SIGCONT)
-		r.wantResult(0)
+		r.wantResult()
 		if rec := r.recording(); rec.Info.Lost == 0 || rec.Samples.Len() == 0 {
 			t.Errorf("%d samples, and %d counted as lost\n%s", rec.Samples.Len(), rec.Info.Lost, &r.stderr)
 		}
 	})
 }
 
-// stressKill kills a process at a random moment of a span, once find has found it. It may have ended by then.
-func stressKill(t *testing.T, random *rand.Rand, span time.Duration, find func() int) {
+const stressKillSpan = time.Second
+
+// stressKill kills a process at a random moment of that span, once find has found it. It may have ended by then.
+func stressKill(t *testing.T, random *rand.Rand, find func() int) {
 	pid := 0
 	recordAwait(t, "the victim", func() bool { pid = find(); return pid != 0 })
 	victim, err := os.FindProcess(pid) // This holds on to the process, and not just to its number.
 	if err != nil {
 		t.Fatal(err)
 	}
-	delay := time.Duration(random.Int64N(int64(span)))
+	delay := time.Duration(random.Int64N(int64(stressKillSpan)))
 	t.Logf("killing after %v", delay)
 	time.Sleep(delay)
 	_ = victim.Kill()
@@ -257,7 +259,6 @@ func stressParentOfJVM(parent int) int {
 }
 
 func TestStressKills(t *testing.T) {
-	const span = time.Second
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range stressSize(5, 100) {
 		jdk := testenv.RequireJDK(t, testenv.Versions[round%len(testenv.Versions)])
@@ -265,7 +266,7 @@ func TestStressKills(t *testing.T) {
 		name := fmt.Sprintf("%d-jdk%d-%s/", round, jdk.Version, c.name)
 		t.Run(name+"the JVM of a companion", func(t *testing.T) {
 			r := c.withAgent(t, jdk, time.Minute, "")
-			stressKill(t, random, span, func() int {
+			stressKill(t, random, func() int {
 				if dumps, _ := filepath.Glob(filepath.Join(r.files.dir, ".debug/jit/*/*.dump")); len(dumps) > 0 {
 					if info, err := os.Stat(dumps[0]); err == nil && info.Size() > 0 {
 						return r.cmd.Process.Pid
@@ -277,9 +278,9 @@ func TestStressKills(t *testing.T) {
 			r.wantWholeFiles()
 		})
 		t.Run(name+"the companion", func(t *testing.T) {
-			r := c.withAgent(t, jdk, span, "")
-			stressKill(t, random, span, r.files.companion)
-			r.wantResult(0)
+			r := c.withAgent(t, jdk, stressKillSpan, "")
+			stressKill(t, random, r.files.companion)
+			r.wantResult()
 			if dump, warnings := r.export(); !bytes.Contains(dump, []byte("Stress")) || len(warnings) > 0 {
 				t.Errorf("the capture did not go on: %q", warnings)
 			}
@@ -287,7 +288,7 @@ func TestStressKills(t *testing.T) {
 		t.Run(name+"the recorded JVM", func(t *testing.T) {
 			recordEachEngine(t, func(t *testing.T, engine string) {
 				r := c.withRecord(t, jdk, time.Minute, "--engine "+engine)
-				stressKill(t, random, span, r.ready)
+				stressKill(t, random, r.ready)
 				r.wait(128 + int(syscall.SIGKILL))
 				if r.recording().Samples.Len() == 0 {
 					t.Errorf("no samples:\n%s", &r.stderr)
@@ -296,8 +297,8 @@ func TestStressKills(t *testing.T) {
 		})
 		t.Run(name+"the recorder", func(t *testing.T) {
 			recordEachEngine(t, func(t *testing.T, engine string) {
-				r := c.withRecord(t, jdk, span, "--engine "+engine)
-				stressKill(t, random, span, func() int { return stressParentOfJVM(r.cmd.Process.Pid) })
+				r := c.withRecord(t, jdk, stressKillSpan, "--engine "+engine)
+				stressKill(t, random, func() int { return stressParentOfJVM(r.cmd.Process.Pid) })
 				out, _ := io.ReadAll(r.stdout)
 				_ = r.cmd.Wait()
 				if crashes, _ := filepath.Glob(filepath.Join(r.dir, "hs_err*")); !strings.Contains(string(out), r.want) || len(crashes) > 0 {
