@@ -16,7 +16,7 @@ import (
 // folder, and returns the probe's path. That folder is no cache, because a JVM will not start once
 // its agent is gone; for the same reason each version has its own, and none is ever removed.
 func Install() (string, error) {
-	path, err := InstallProbe()
+	path, err := installForUser()
 	if err != nil {
 		return "", err
 	}
@@ -26,19 +26,36 @@ func Install() (string, error) {
 	return path, nil
 }
 
-// InstallProbe is Install without the companion, for sessions that connect to the caller.
+// sharedData is where root puts a probe that every user's JVM can load.
+const sharedData = "/var/lib"
+
+// InstallProbe is Install without the companion, for sessions that connect to the caller. Root's
+// goes outside its home if it can, because a command that root runs often changes user.
 func InstallProbe() (string, error) {
+	if os.Geteuid() == 0 && os.Getenv("XDG_DATA_HOME") == "" {
+		if path, err := installUnder(sharedData); err == nil {
+			folder := filepath.Dir(path) // Root's umask may have closed it.
+			return path, errors.Join(os.Chmod(folder, 0o755), os.Chmod(filepath.Dir(folder), 0o755))
+		}
+	}
+	return installForUser()
+}
+
+func installForUser() (string, error) {
+	if data := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(data) {
+		return installUnder(data)
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", installError(err)
+	}
+	return installUnder(filepath.Join(home, ".local", "share"))
+}
+
+func installUnder(data string) (string, error) {
 	name, content, err := Library(runtime.GOARCH)
 	if err != nil {
 		return "", err
-	}
-	data := os.Getenv("XDG_DATA_HOME")
-	if !filepath.IsAbs(data) {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", installError(err)
-		}
-		data = filepath.Join(home, ".local", "share")
 	}
 	path := filepath.Join(data, "jitlens", strings.TrimSuffix(strings.TrimPrefix(name, "libjitlens-"), ".so"), name)
 	if strings.Contains(path, "=") {

@@ -418,3 +418,16 @@ func TestRecordBesideJFR(t *testing.T) {
 		}
 	})
 }
+
+func TestRecordAsRootACommandThatChangesUser(t *testing.T) {
+	if os.Getuid() != 0 {
+		testenv.Missing(t, "root")
+	}
+	r := importNewRun(t)
+	user := strconv.Itoa(recordUser)
+	_, summary := r.run(testenv.Jitlens(t), "record", "--", testenv.Tool(t, "setpriv"), "--reuid", user, "--regid", user, "--clear-groups",
+		testenv.NewestJDK(t).Java(), "-cp", cartClasses(t), "com.acme.Cart", "1")
+	if !strings.Contains(summary, "com.acme.Cart.") {
+		t.Errorf("record printed\n%s", summary)
+	}
+}

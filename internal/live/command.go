@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"jitlens/agent"
+	"jitlens/internal/procfs"
 )
 
 // Command is a launched command, with the probe in every JVM that it starts.
@@ -41,6 +42,10 @@ func (p *Profiler) Launch(cmd *exec.Cmd) (*Command, error) {
 	library, err := installProbe(c.folder)
 	if err == nil {
 		c.listener, err = agent.Listen(socket)
+	}
+	if err == nil && os.Geteuid() == 0 {
+		// The command may change user. accept turns away the other users' JVMs that are not below it.
+		err = errors.Join(os.Chmod(c.folder, 0o711), os.Chmod(socket, 0o666))
 	}
 	if err != nil {
 		_ = os.RemoveAll(c.folder)
@@ -77,7 +82,7 @@ func installProbe(temporary string) (string, error) {
 		return "", err
 	}
 	path = filepath.Join(temporary, name)
-	if os.WriteFile(path, content, 0o700) != nil || unix.Access(path, unix.X_OK) != nil || strings.Contains(path, "=") {
+	if os.WriteFile(path, content, 0o755) != nil || unix.Access(path, unix.X_OK) != nil || strings.Contains(path, "=") {
 		return "", errors.New("found no place for the probe; set XDG_DATA_HOME to a folder that you can write and run programs from")
 	}
 	return path, nil
@@ -118,6 +123,11 @@ func (p *Profiler) accept(listener *agent.Listener) {
 		if err != nil {
 			p.note(fmt.Sprintf("A JVM is left out: %v.", err))
 			time.Sleep(acceptPause)
+			continue
+		}
+		if conn.UID != os.Geteuid() && !procfs.Descends(conn.PID, os.Getpid()) {
+			p.note(fmt.Sprintf("A JVM is left out: pid %d runs as another user, and not below the command.", conn.PID))
+			_ = conn.Close()
 			continue
 		}
 		go func() {
