@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,7 @@ func newAnnotateCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			debug.SetGCPercent(400) // Nearly all that is allocated lives until the exit.
 			p, err := openProfile(args[0], filters)
 			if err != nil {
 				return err

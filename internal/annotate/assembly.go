@@ -66,6 +66,8 @@ type assembly struct {
 	loops     []disasm.Loop
 	// sampled is keyed by line.
 	sampled map[int]*sampledLine
+	// chains is keyed by scope.
+	chains map[int32][]analysis.Position
 }
 
 type sampledLine struct {
@@ -76,7 +78,7 @@ type sampledLine struct {
 
 func (a *annotator) newAssembly(code compiled.Code, index int32, function *analysis.Function) *assembly {
 	lines := code.Split()
-	m := &assembly{a, code, index, lines, code.Loops(lines), map[int]*sampledLine{}}
+	m := &assembly{a, code, index, lines, code.Loops(lines), map[int]*sampledLine{}, map[int32][]analysis.Position{}}
 	for _, frame := range a.codeFrames[index] {
 		line := m.charged(frame)
 		if m.sampled[line] == nil {
@@ -186,21 +188,29 @@ func (m *assembly) instruction(line int) Instruction {
 		frame.Offset = in.Offset
 	}
 	scope := m.code.ScopeAt(frame.Offset, frame.Return)
-	chain := m.profile.PositionsAt(frame)
-	if m.isLate(chain, in.Step) {
-		frame.Return = true // Nothing is inferred for those.
-		chain = m.profile.PositionsAt(frame)
-	}
-	if inferred := chain[0].Precision == analysis.PrecisionInferred; inferred || scope != recording.None {
-		in.Chain = chain
-		if inferred && scope != recording.None {
-			in.Recorded = new(m.profile.MethodPosition(m.code.Scopes[scope].Method, m.code.Scopes[scope].BCI))
+	in.Chain = m.recorded(frame, scope)
+	// Inference takes long, and matters only for an instruction that has samples or may be slow.
+	if m.sampled[line] != nil || m.code.Machine.Operation(in.Step) != (disasm.Operation{}) {
+		if chain := m.profile.PositionsAt(frame); chain[0].Precision == analysis.PrecisionInferred && !m.isLate(chain, in.Step) {
+			if in.Chain != nil {
+				in.Recorded = &in.Chain[0]
+			}
+			in.Chain = chain
 		}
 	}
 	if in.Flow == disasm.Call || in.Destination != 0 && in.Destination-m.code.Address >= uint64(len(m.code.Bytes)) {
 		in.Callee = m.callee(&in, line)
 	}
 	return in
+}
+
+// recorded returns the JVM's own chain for a frame in a scope, which all its instructions share.
+func (m *assembly) recorded(frame recording.Frame, scope int32) []analysis.Position {
+	if scope != recording.None && m.chains[scope] == nil {
+		frame.Return = frame.Return || !m.code.Forward // Nothing is inferred for those.
+		m.chains[scope] = m.profile.PositionsAt(frame)
+	}
+	return m.chains[scope]
 }
 
 // callee names a destination. Code is copied before its calls are linked, so a call of a Java

@@ -30,7 +30,7 @@ func Find(p *analysis.Profile, name string) (*analysis.Function, error) {
 		return nil, errors.New("name a method, such as Cart.total; jitlens report lists the hot ones")
 	}
 	exact := func(f *analysis.Function) bool {
-		return f.Name == name || f.SystemName == name || printable.Text(f.Name) == name
+		return f.Name == name || f.SystemName == name || strings.Contains(name, `\`) && printable.Text(f.Name) == name
 	}
 	ending := func(f *analysis.Function) bool { return endsWith(f.Name, wanted) || endsWith(f.SystemName, wanted) }
 	part := func(f *analysis.Function) bool {

@@ -181,15 +181,15 @@ func (p printer) compilation(c Compilation) {
 func (p printer) instructions(code *recording.Code, instructions []Instruction) {
 	const textWidth = 44
 	margin := slices.MaxFunc(instructions, func(a, b Instruction) int { return a.LoopDepth - b.LoopDepth }).LoopDepth
-	var previous string
+	var previous []analysis.Position
 	for _, in := range instructions {
 		var comments []string
 		if in.Callee != "" {
 			comments = append(comments, "-> "+in.Callee)
 		}
 		// A chain holds for the instructions below it, until the next one.
-		if chain := chainText(in); chain != previous && in.Kind != disasm.Data || in.Self.Count > 0 && in.Chain != nil {
-			previous, comments = chain, append(comments, "; "+cmp.Or(chain, "no record"))
+		if !slices.Equal(in.Chain, previous) && in.Kind != disasm.Data || in.Self.Count > 0 && in.Chain != nil {
+			previous, comments = in.Chain, append(comments, "; "+cmp.Or(chainText(in), "no record"))
 		}
 		text := in.Text
 		if offset := in.Destination - code.Address; offset < uint64(len(code.Bytes)) {
