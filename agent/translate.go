@@ -40,7 +40,7 @@ type translator struct {
 func (t *translator) catchUp() error {
 	for {
 		record, err := t.reader.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {

@@ -78,6 +78,10 @@ func Entries(in io.Reader) iter.Seq2[Entry, error] {
 				return
 			}
 			line := strings.TrimSpace(strings.TrimPrefix(string(raw), "\ufeff"))
+			if strings.Contains(line, "\r") {
+				yield(Entry{}, fmt.Errorf("line %d holds a carriage return; save the perf map with LF or CRLF line ends", number))
+				return
+			}
 			entry, ok := parse(line)
 			switch {
 			case ok && !yield(entry, nil):

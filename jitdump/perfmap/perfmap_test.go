@@ -63,6 +63,12 @@ func TestEndlessLineIsRefused(t *testing.T) {
 	}
 }
 
+func TestBareCarriageReturnsAreNamed(t *testing.T) {
+	if got, err := read("ab00 10 a\rac00 2f b\r"); got != nil || err == nil || !strings.Contains(err.Error(), "carriage return") {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
 func FuzzNameStaysOnItsLine(f *testing.F) {
 	for _, name := range []string{"", "f", "é", "a\nff 1 b", "\r\x00\x1b[2J\u0085", "Cart.total(int)"} {
 		f.Add(uint32(0x1000), uint32(16), name)
