@@ -19,6 +19,7 @@ var docsPrologue = []struct{ mention, script string }{
 	{"", `cp -r "$REPO/examples/cart/src" . && for jar in app base new; do cp "$CART_JAR" $jar.jar; done`},
 	{"cart-sources.jar", `jar cf cart-sources.jar -C src/main/java .`},
 	{"jitlens.jlr", `cp "$REPO/recording/testdata/v1.jlr" jitlens.jlr && jitlens export jitlens.jlr --format pprof -o jitlens.pb.gz`},
+	{"start.sh", `printf '#!/bin/sh\njava -jar app.jar 1\n' >start.sh && chmod +x start.sh`},
 	{"rewrite.sh", `printf '#!/bin/sh\nexec cat\n' >rewrite.sh && chmod +x rewrite.sh`},
 	{"$PID", `java -jar app.jar 300 >/dev/null 2>&1 & PID=$!; trap 'kill $(jobs -p); rm -f /tmp/perf-$PID.map' EXIT; until jitlens list | grep -q "^$PID .*yes"; do sleep 0.1; done`},
 }
