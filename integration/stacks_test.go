@@ -206,6 +206,15 @@ func TestStacksThroughObstacles(t *testing.T) {
 	})
 }
 
+// C1's exception stubs patch their return address and share code that does not fit their frames.
+func TestStacksThroughExceptionStubsAreRightOrTruncated(t *testing.T) {
+	samples := stacksRecordJava(t, "-F 1999", testenv.RequireJDK(t, 17), "-XX:TieredStopAtLevel=1 -XX:MaxJavaStackTraceDepth=1 Obstacles 700 exceptions")
+	stacksWant(t, samples, "exceptions", 100, func(s stacksSample) bool {
+		text := s.String()
+		return !strings.Contains(text, "Runtime1 stub") || strings.HasPrefix(text, analysis.TruncatedName) || strings.Contains(text, "Obstacles.run;")
+	})
+}
+
 func TestStacksThroughSignalHandlers(t *testing.T) {
 	samples := stacksRecordJava(t, "-F 1499 --engine perf", testenv.NewestJDK(t), "-XX:TieredStopAtLevel=1 Obstacles 400 signals")
 	stacksWant(t, samples, "signals", 95, stacksIsUnder("signals"))

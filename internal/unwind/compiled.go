@@ -12,7 +12,8 @@ const (
 
 // stepCompiled leaves a compiled method, or the wrapper of a native one.
 func (u *Unwinder) stepCompiled() progress {
-	if stubs := u.code.Blob.Stubs; !u.isReturn && stubs != 0 && u.pc >= stubs {
+	inStubs := u.code.Blob.Stubs != 0 && u.pc >= u.code.Blob.Stubs
+	if inStubs && !u.isReturn {
 		// The method has called one of its own stubs, and is its own caller.
 		if !u.isDeoptHandler() && u.leaveFrameless() == moved {
 			return moved
@@ -26,7 +27,7 @@ func (u *Unwinder) stepCompiled() progress {
 	case !u.code.Blob.IsMethod:
 	case u.frameSize == 0: // A method handle's linker, which only jumps on.
 		step = u.leaveFrameless()
-	case u.isReturn && (u.atRecord || u.calledJava && !u.isWrapper()):
+	case u.isReturn && (u.atRecord || inStubs || u.calledJava && !u.isWrapper()):
 		step = u.leaveSizedFrame(u.values[u.arch.sp])
 	default:
 		step = u.traceMethod()

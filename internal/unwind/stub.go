@@ -35,13 +35,14 @@ func (u *Unwinder) stepStub() progress {
 	if u.isReturn && u.frameSize > 0 && u.leaveSizedFrame(sp) == moved {
 		return moved
 	}
+	if !tooLong {
+		return stuck
+	}
+	// This far from its return, a stub that has set up fp still has it.
 	if fp, known := u.get(u.arch.fp); known && fp-sp < maxStubFrame && u.hasEntered() && u.leaveFrame(fp, fp+16) == moved {
 		return moved
 	}
-	if tooLong {
-		return u.traceStub(longStubBudget)
-	}
-	return stuck
+	return u.traceStub(longStubBudget)
 }
 
 // isFirstJavaCall reports whether the call stub at the cursor has no Java frames below it.
@@ -70,8 +71,10 @@ func (u *Unwinder) traceStub(budget int) progress {
 	for t.next() {
 		switch {
 		case t.outside():
-			// Stubs share their tails.
-			if to := u.siteAt(t.pc, false); to.kind == inStub && to.role != hotspot.DeoptStub && t.pc-to.code.Address < uint64(len(to.code.Bytes)) {
+			// Stubs share their tails. C1's way out with an exception is not followed: it restores
+			// registers from a frame that not all of its users have.
+			to := u.siteAt(t.pc, false)
+			if to.kind == inStub && to.role != hotspot.DeoptStub && to.role != hotspot.ExceptionStub {
 				t.code.Bytes, t.code.Address = to.code.Bytes, to.code.Address
 			} else {
 				t.abandon()
@@ -79,9 +82,11 @@ func (u *Unwinder) traceStub(budget int) progress {
 		case !t.leaves():
 			t.execute()
 		case !t.effect.Returns && role == hotspot.ExceptionStub:
-			// It jumps to a handler in the caller, and passes the return address in a register.
-			if pc, known := t.get(disasm.Register(u.conventions.ThrowingPCRegister)); known && u.returnTo(pc, &t.registerFile, byTrace) == moved {
-				return moved
+			// It jumps to a handler in the caller, with the return address in a register or in its place.
+			for _, r := range [...]disasm.Register{disasm.Register(u.conventions.ThrowingPCRegister), t.effect.Via} {
+				if pc, known := t.get(r); known && u.returnTo(pc, &t.registerFile, byTrace) == moved {
+					return moved
+				}
 			}
 			t.abandon()
 		case !t.effect.Returns && role == hotspot.Adapter && t.code.Address == u.code.Address:
