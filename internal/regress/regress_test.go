@@ -279,3 +279,10 @@ func TestNamesStayTextInMarkdown(t *testing.T) {
 		t.Errorf("want %q in:\n%s", want, &out)
 	}
 }
+
+func TestASmallLossNextDoorExcusesNothing(t *testing.T) {
+	s := simulate(t)
+	base := typical().with(program{"App.op:21 > Cart.ship:42": 90})
+	next := typical().with(program{other: 760, "App.op:21 > Cart.ship:42": 25})
+	s.expect(s.runs(5, base), s.runs(5, next), "1 regression", "  Cart.weigh()\n")
+}

@@ -155,11 +155,15 @@ func (s *search) run() (regressions, moved []Change) {
 		change := s.change(chosen, s.functions[chosen.id])
 		change.P = min(change.P, s.adjusted(best))
 		taken := found.holds
-		if offset, net, ok := s.offset(found); ok {
-			taken = offset
-			if change.Impact = net.impactInterval(); change.Impact.Low <= 0 || change.Impact.Value < s.opts.MinImpact {
+		if both, net, ok := s.offset(found); ok {
+			// A net change that is merely unclear excuses nothing: most of the growth must be made up for.
+			switch interval := net.impactInterval(); {
+			case interval.Low > 0 && interval.Value >= s.opts.MinImpact:
+				change.Impact, taken = interval, both
+			case interval.Value < found.impact/3:
+				change.Impact = interval
 				moved = append(moved, change)
-				s.setAside(taken)
+				s.setAside(both)
 				continue
 			}
 		}
@@ -297,7 +301,7 @@ func (s *search) offset(f finding) (both selection, net estimate, ok bool) {
 	if caller != noFunction && s.isNew(f.candidate) {
 		around = append(around, totalOf(caller))
 	}
-	if host := s.mainHost(f); host != noFunction {
+	if host := s.mainHost(f); host != noFunction && !s.edited[f.id] {
 		around = append(around, totalOf(host))
 	}
 	for _, neighbours := range []func(*view) func(analysis.Sample) bool{
