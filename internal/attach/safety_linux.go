@@ -68,7 +68,7 @@ func (j *jvm) obstacle() error {
 	return err
 }
 
-const useAgentPath = "or start it with -agentpath:$(jitlens agent path)"
+const useAgentPath = "or start it under jitlens record"
 
 // checkAttachable says why the JVM would not load the probe now.
 func (j *jvm) checkAttachable() error {
