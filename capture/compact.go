@@ -93,7 +93,7 @@ func eachRecord(folder *os.Root, numbers []int, visit func(position int, record 
 			position++
 			visit(position, record, r.Raw())
 		}
-		if _ = file.Close(); err != io.EOF {
+		if _ = file.Close(); !errors.Is(err, io.EOF) {
 			return err
 		}
 	}

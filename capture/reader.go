@@ -47,7 +47,7 @@ func NewReader(in io.Reader) *Reader { return &Reader{in: bufio.NewReaderSize(in
 func (r *Reader) Next() (Record, error) {
 	for {
 		if err := r.readRaw(); err != nil {
-			if r.segments != nil && (err == io.EOF || errors.Is(err, ErrTruncated)) && r.segments.advance(r, err == io.EOF) {
+			if r.segments != nil && (errors.Is(err, io.EOF) || errors.Is(err, ErrTruncated)) && r.segments.advance(r, errors.Is(err, io.EOF)) {
 				continue
 			}
 			return nil, err
@@ -70,7 +70,7 @@ func (r *Reader) Records() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		for {
 			record, err := r.Next()
-			if err == io.EOF || !yield(record, err) || err != nil {
+			if errors.Is(err, io.EOF) || !yield(record, err) || err != nil {
 				return
 			}
 		}
@@ -94,7 +94,7 @@ func (r *Reader) readHeader() error {
 	if n := min(len(header), len(magic)); string(header[:n]) != magic[:n] {
 		return errors.New("not a jitlens capture; give the folder that holds capture-000000.jlc")
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return fmt.Errorf("%w inside its header", ErrTruncated)
 	}
 	if err != nil {
@@ -134,7 +134,7 @@ func (r *Reader) readRaw() error {
 }
 
 func (r *Reader) endError(err error, partial int) error {
-	if partial > 0 && (err == io.EOF || err == io.ErrUnexpectedEOF) {
+	if partial > 0 && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
 		return fmt.Errorf("%w in the record at byte %d", ErrTruncated, r.offset)
 	}
 	return err

@@ -165,7 +165,7 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("error = %v, want %q", err, want)
 		}
 	}
-	if _, err := capture.NewReader(bytes.NewReader(append(header, record(999, 16)...))).Next(); err != io.EOF {
+	if _, err := capture.NewReader(bytes.NewReader(append(header, record(999, 16)...))).Next(); !errors.Is(err, io.EOF) {
 		t.Errorf("an unknown kind gave %v, want it skipped", err)
 	}
 }
