@@ -12,8 +12,10 @@ import (
 const (
 	// fewestSamples is what a function needs on each side to be part of the yardstick.
 	fewestSamples = 10
-	// fewestYardsticks is how many functions must agree for their change to be called even.
+	// fewestYardsticks is how many functions with tellingSamples on each side must agree for their
+	// change to be called even.
 	fewestYardsticks = 3
+	tellingSamples   = 100
 	// agreement is how many standard errors a steady function may lie from the others.
 	agreement = 2.5
 )
@@ -92,8 +94,7 @@ func (c *comparison) elect(votes []vote, wholes amounts) {
 		c.steady[v.id], c.yardstick = true, c.yardstick.plus(1, costs)
 	}
 	for _, v := range group {
-		// A sliver says too little about the machine.
-		if v.logError < 0.15 {
+		if v.weight >= math.Sqrt(tellingSamples) {
 			c.yardsticks++
 		}
 	}
