@@ -1,8 +1,29 @@
-#include "buffer.h"
+#include "probe.h"
+
+#include <sys/mman.h>
+
+// Large buffers are mapped. Freed into malloc they would stay resident, in another arena after each
+// attach, and would raise the size from which glibc maps the application's own blocks.
+#define SMALLEST_MAPPED (64u << 10)
+
+static void release(struct buffer *b) {
+    if (b->capacity >= SMALLEST_MAPPED) munmap(b->data, b->capacity);
+    else free(b->data);
+}
+
+static uint8_t *resize(struct buffer *b, size_t capacity) {
+    if (capacity < SMALLEST_MAPPED) return realloc(b->data, capacity);
+    uint8_t *data = mmap64(NULL, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) return NULL;
+    if (b->length) memcpy(data, b->data, b->length);
+    release(b);
+    return data;
+}
 
 bool buffer_grow(struct buffer *b, size_t extra) {
-    size_t capacity = (b->length + extra) * 3 / 2 + 256;
-    uint8_t *data = extra > SIZE_MAX / 8 || b->length > SIZE_MAX / 8 ? NULL : realloc(b->data, capacity);
+    if (extra <= b->capacity - b->length) return true;
+    size_t capacity = (b->length + extra) * 2 + 256;
+    uint8_t *data = extra > SIZE_MAX / 8 || b->length > SIZE_MAX / 8 ? NULL : resize(b, capacity);
     if (!data) {
         b->failed = true;
         return false;
@@ -13,7 +34,7 @@ bool buffer_grow(struct buffer *b, size_t extra) {
 }
 
 void buffer_free(struct buffer *b) {
-    free(b->data);
+    release(b);
     *b = (struct buffer){0};
 }
 

@@ -88,7 +88,7 @@ static bool copy(struct walk *w, struct buffer *b, const char *begin, const char
     uintptr_t size = (uintptr_t)end - (uintptr_t)begin;
     b->length = 0;
     if (size == 0) return true;
-    if (size > LARGEST_DATA || (size > b->capacity && !buffer_grow(b, size))) return false;
+    if (size > LARGEST_DATA || !buffer_grow(b, size)) return false;
     b->length = size;
     if (begin < code->blob || begin > code->heap_end || size > (size_t)(code->heap_end - begin)) return read_memory(w, begin, b->data, size);
     memcpy(b->data, begin, size);

@@ -225,6 +225,7 @@ func (p *Profiler) tidy() {
 	before -= min(before, capture.Timestamp(time.Second)) // A signal handler may be slow to hand its sample in.
 	for _, jvm := range p.jvms {
 		jvm.code.Forget(before)
+		jvm.unwinder.Forget(before)
 		jvm.space.Forget(uint64(before))
 		jvm.threads.forgetDead()
 		if len(p.windows) > 0 {

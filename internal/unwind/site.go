@@ -51,6 +51,15 @@ type site struct {
 
 type siteKey uint64
 
+// Forget lets go of code that was unloaded before a time, as [symbolize.CodeMap.Forget] does.
+func (u *Unwinder) Forget(before symbolize.Timestamp) {
+	for key, s := range u.sites {
+		if s.code != nil && s.code.Until < before {
+			delete(u.sites, key)
+		}
+	}
+}
+
 // siteAt returns the site of pc at the time of the sample. It is never nil.
 func (u *Unwinder) siteAt(pc uint64, isReturn bool) *site {
 	key, inside := siteKey(pc<<1), pc
