@@ -57,20 +57,27 @@ func (l *lab) agentCPU(library string) (service, companion float64, err error) {
 		case <-time.After(5 * time.Millisecond):
 		}
 		if serviceTask == "" {
-			serviceTask = findInProc(fmt.Sprintf("/proc/%d/task/*", jvm.Process.Pid), func(task string) bool {
-				name, _ := os.ReadFile(task + "/comm")
-				return strings.TrimSpace(string(name)) == "Service Thread"
-			})
-			companionProcess = findInProc("/proc/[0-9]*", func(process string) bool {
-				program, _ := os.Readlink(process + "/exe")
-				return program == filepath.Join(filepath.Dir(library), "jitlens")
-			})
+			serviceTask, companionProcess = findServiceThread(jvm.Process.Pid), findCompanion(library)
 		}
 		service = max(service, scheduledSeconds(serviceTask))
 		if companionProcess != "" {
 			companion = max(companion, scheduledSeconds(companionProcess+"/task/*"))
 		}
 	}
+}
+
+func findServiceThread(jvm int) string {
+	return findInProc(fmt.Sprintf("/proc/%d/task/*", jvm), func(task string) bool {
+		name, _ := os.ReadFile(task + "/comm")
+		return strings.TrimSpace(string(name)) == "Service Thread"
+	})
+}
+
+func findCompanion(library string) string {
+	return findInProc("/proc/[0-9]*", func(process string) bool {
+		program, _ := os.Readlink(process + "/exe")
+		return program == filepath.Join(filepath.Dir(library), "jitlens")
+	})
 }
 
 func findInProc(pattern string, matches func(path string) bool) string {

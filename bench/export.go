@@ -17,10 +17,6 @@ func init() { benchmarks["export"] = benchmarkExport }
 // benchmarkExport converts a recording of the javac workload to pprof, and then about a million
 // samples, made of copies of it.
 func benchmarkExport(l *lab) error {
-	profiler, err := peer("ASYNC_PROFILER_HOME", "lib", "libasyncProfiler.so")
-	if err != nil {
-		return err
-	}
 	converter, err := peer("ASYNC_PROFILER_HOME", "bin", "jfrconv")
 	if err != nil {
 		return err
@@ -29,14 +25,15 @@ func benchmarkExport(l *lab) error {
 	if err != nil {
 		return err
 	}
-	if _, err := run(l.command(workload("javac-workload"), "-agentpath:"+profiler+"=start,event=cpu,interval=1ms,file=export.jfr")); err != nil {
+	jfr, err := l.javac.jfrRecorded()
+	if err != nil {
 		return err
 	}
 	ours, err := exportedSamples(strings.TrimSuffix(recorded, ".jlr") + ".pb.gz")
 	if err != nil {
 		return err
 	}
-	chunks, err := os.ReadFile(filepath.Join(l.dir, "export.jfr"))
+	chunks, err := os.ReadFile(jfr.path)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 )
@@ -13,39 +12,30 @@ func init() { benchmarks["import"] = benchImport }
 
 // benchImport turns one recording of the javac workload into stacks, with jitlens and with perf alone.
 func benchImport(l *lab) error {
-	if _, err := run(l.command(workload("javac-workload"), "--prepare")); err != nil {
+	perf, err := l.javac.perfRecorded()
+	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(filepath.Join(l.dir, ".debug"))
-	if _, err := run(l.command("perf", "record", "-k", "mono", "-g", "-e", "cpu-clock", "-F", "999", "-o", "perf.data",
-		workload("javac-workload"), "-XX:+PreserveFramePointer", "-agentpath:"+l.probe)); err != nil {
-		return err
-	}
-	dumps, _ := filepath.Glob(filepath.Join(l.dir, ".debug", "jit", "*", "jit-*.dump"))
-	if len(dumps) != 1 {
-		return fmt.Errorf("want one jitdump, found %v", dumps)
-	}
-	var pid int
-	_, _ = fmt.Sscanf(filepath.Base(dumps[0]), "jit-%d.dump", &pid)
-	defer os.Remove(fmt.Sprintf("/tmp/perf-%d.map", pid))
-
 	m, err := l.medians(func() ([]float64, error) {
-		ours, err := run(l.command(l.jitlens, "import", "perf.data"))
+		ours, err := run(l.command(l.jitlens, "import", perf.data))
 		if err != nil {
 			return nil, err
 		}
-		inject, script, err := l.injectAndScript(filepath.Dir(dumps[0]))
-		return []float64{ours.wall.Seconds(), (inject.wall + script.wall).Seconds(), ours.peakMB, max(inject.peakMB, script.peakMB)}, err
+		steps, err := l.injectThen(perf, []string{"script"})
+		if err != nil {
+			return nil, err
+		}
+		theirs := inSequence(steps[0], steps[1])
+		return []float64{ours.wall.Seconds(), theirs.seconds, ours.peakMB, theirs.peakMB}, nil
 	})
 	if err != nil {
 		return err
 	}
-	const peer = "perf inject --jit, then perf script"
-	l.report(row{what: "import, javac", unit: "s", ours: m[0], peer: peer, theirs: m[1], maxRatio: 0.05})
-	l.report(row{what: "import's peak memory, javac", unit: "MB", ours: m[2], peer: peer, theirs: m[3], maxRatio: 1})
+	l.report(row{what: "import, javac", unit: "s", ours: m[0], peer: perfScript, theirs: m[1], maxRatio: 0.05})
+	l.report(row{what: "import's peak memory, javac", unit: "MB", ours: m[2], peer: perfScript, theirs: m[3], maxRatio: 1})
 
 	var megabytes [3]float64
-	for i, path := range []string{filepath.Join(l.dir, "jitlens.jlr"), filepath.Join(l.dir, "perf.data"), dumps[0]} {
+	for i, path := range []string{filepath.Join(l.dir, "jitlens.jlr"), perf.data, perf.jitdump} {
 		info, err := os.Stat(path)
 		if err != nil {
 			return err
@@ -56,25 +46,30 @@ func benchImport(l *lab) error {
 	return nil
 }
 
-// injectAndScript leaves nothing behind, so that each run does the work of a first one.
-func (l *lab) injectAndScript(dumpFolder string) (inject, script outcome, err error) {
-	cache := filepath.Join(l.dir, "perf-cache")
+func inSequence(first, second outcome) cost {
+	return cost{(first.wall + second.wall).Seconds(), max(first.peakMB, second.peakMB)}
+}
+
+// injectThen runs perf inject, and then other perf commands on its output. It leaves nothing
+// behind, so that each run does the work of a first one.
+func (l *lab) injectThen(perf perfRun, commands ...[]string) (steps []outcome, err error) {
+	cache, injected := filepath.Join(l.dir, "perf-cache"), filepath.Join(l.dir, "injected.data")
 	defer func() {
-		files, _ := filepath.Glob(filepath.Join(dumpFolder, "jitted-*.so"))
-		for _, path := range append(files, cache, filepath.Join(l.dir, "injected.data")) {
+		files, _ := filepath.Glob(filepath.Join(perf.capture, "jitted-*.so"))
+		for _, path := range append(files, cache, injected) {
 			err = errors.Join(err, os.RemoveAll(path))
 		}
 	}()
-	if inject, err = run(l.command("perf", "--buildid-dir", cache, "inject", "--jit", "-i", "perf.data", "-o", "injected.data")); err != nil {
-		return inject, script, err
+	lines := [][]string{{"inject", "--jit", "-i", perf.data, "-o", injected}}
+	for _, command := range commands {
+		lines = append(lines, append(command, "-i", injected))
 	}
-	discard, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	if err != nil {
-		return inject, script, err
+	for _, line := range lines {
+		step, err := runSilently(l.command("perf", append([]string{"--buildid-dir", cache}, line...)...))
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, step)
 	}
-	defer discard.Close()
-	command := l.command("perf", "--buildid-dir", cache, "script", "-i", "injected.data")
-	command.Stdout = discard
-	script, err = run(command)
-	return inject, script, err
+	return steps, nil
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,6 +26,7 @@ type lab struct {
 	// jitlens is the command, built from this checkout, and probe is what `agent path` printed.
 	jitlens, probe string
 	jdk            testenv.JDK
+	javac          *subject
 }
 
 func newLab(runs int) (*lab, error) {
@@ -37,6 +39,7 @@ func newLab(runs int) (*lab, error) {
 		return nil, err
 	}
 	l := &lab{dir: dir, runs: runs, jitlens: filepath.Join(dir, "bin", "jitlens"), jdk: testenv.JDK{Home: home}}
+	l.javac = l.newSubject(l.prepareJavac)
 	build := exec.Command("go", "build", "-o", l.jitlens, "./cmd/jitlens")
 	build.Dir, build.Env = testenv.Repo(), append(os.Environ(), "CGO_ENABLED=0")
 	if _, err := run(build); err != nil {
@@ -78,19 +81,6 @@ func (l *lab) compile(sources ...string) (string, error) {
 	return classes, err
 }
 
-// javacRecording returns a recording of the javac workload at 999 Hz, which it makes once.
-func (l *lab) javacRecording() (string, error) {
-	name := filepath.Join(l.dir, "javac")
-	if _, err := os.Stat(name + ".jlr"); err == nil {
-		return name + ".jlr", nil
-	}
-	if _, err := run(l.command(workload("javac-workload"), "--prepare")); err != nil {
-		return "", err
-	}
-	_, err := run(l.command(l.jitlens, "record", "-F", "999", "-o", name, "--", workload("javac-workload")))
-	return name + ".jlr", err
-}
-
 // outcome is what one run of a command took and printed.
 type outcome struct {
 	wall, cpu time.Duration
@@ -99,22 +89,42 @@ type outcome struct {
 	stdout, stderr string
 }
 
-// run runs a command, which must succeed. It keeps stdout unless the command already has one.
+// run runs a command, which should succeed. It keeps stdout unless the command already has one.
 func run(cmd *exec.Cmd) (outcome, error) {
 	var stdout, stderr bytes.Buffer
 	if cmd.Stderr = &stderr; cmd.Stdout == nil {
 		cmd.Stdout = &stdout
 	}
+	// A child starts out with its parent's peak, so that is made as small as can be.
+	debug.FreeOSMemory()
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
+		return outcome{}, err
+	}
 	start := time.Now()
-	if err := cmd.Run(); err != nil {
-		return outcome{}, fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
+	err := cmd.Run()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
+	}
+	if cmd.ProcessState == nil {
+		return outcome{}, err
 	}
 	return outcome{
 		wall:   time.Since(start),
 		cpu:    cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(),
 		peakMB: float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024,
 		stdout: stdout.String(), stderr: stderr.String(),
-	}, nil
+	}, err
+}
+
+// runSilently sends a command's stdout straight to the null device.
+func runSilently(cmd *exec.Cmd) (outcome, error) {
+	discard, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	if err != nil {
+		return outcome{}, err
+	}
+	defer discard.Close()
+	cmd.Stdout = discard
+	return run(cmd)
 }
 
 // medians calls a measurement l.runs times and returns the median of each of its figures.

@@ -198,20 +198,7 @@ func (l *lab) record(flags []string, command string) (r recordedRun, err error) 
 	home := filepath.Join(l.dir, "user")
 	line := slices.Concat([]string{l.jitlens, "record"}, flags, []string{"--", "sh", "-c", `"$0" && date +%s%N >exited`, command})
 	start := time.Now()
-	err = watch(l.asUser(line...), func(pid int, ended <-chan struct{}) {
-		for tick := time.Tick(20 * time.Millisecond); ; {
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-			if _, rest, found := strings.Cut(string(status), "VmHWM:"); found {
-				_, _ = fmt.Sscan(rest, &r.peakMB)
-				r.peakMB /= 1024
-			}
-			select {
-			case <-tick:
-			case <-ended:
-				return
-			}
-		}
-	})
+	err = watch(l.asUser(line...), often(func(pid int) { r.peakMB = max(r.peakMB, peakMB(pid)) }))
 	end := time.Now()
 	if err != nil {
 		return r, err
