@@ -29,8 +29,9 @@ type Builder struct {
 	code      map[*symbolize.Code]int32
 	stacks    stackTree
 	scratch   symbolize.Table
-	// last holds each thread's previous stack, root first, which the next one mostly shares.
-	last [][]stackedFrame
+	// last holds a thread's previous stack, root first, which the next one mostly shares. Threads
+	// share the places, so that those which have ended cost nothing.
+	last [256][]stackedFrame
 }
 
 type stackedFrame struct {
@@ -69,10 +70,8 @@ func (b *Builder) AddSample(thread *Thread, at symbolize.Timestamp, event int, w
 		frames = []symbolize.Frame{{Kind: recording.FrameTruncated}}
 	}
 	id := b.threads.add(thread)
-	if int(id) == len(b.last) {
-		b.last = append(b.last, nil)
-	}
-	path, stack := b.last[id], int32(recording.None)
+	last := &b.last[int(id)%len(b.last)]
+	path, stack := *last, int32(recording.None)
 	for depth := range frames {
 		frame := &frames[len(frames)-1-depth]
 		if depth >= len(path) || path[depth].frame != *frame {
@@ -80,7 +79,7 @@ func (b *Builder) AddSample(thread *Thread, at symbolize.Timestamp, event int, w
 		}
 		stack = path[depth].stack
 	}
-	b.last[id] = path
+	*last = path
 	b.rec.Samples.Add(recording.Sample{Time: b.since(at), Thread: id, Stack: stack, Event: int32(event), Weight: weight})
 }
 
