@@ -2,13 +2,19 @@
 
 package sampler
 
-import "unsafe"
+import (
+	"sync"
+	"unsafe"
+)
 
 const (
 	chunkSize = 256 << 10
 	// maxChunks bounds a batch while its taker is busy. Later samples are counted as lost.
 	maxChunks = 192
 )
+
+// spareChunks saves a batch that is larger than the last from allocating, and lets the memory of a burst go.
+var spareChunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // Batch holds the samples that were moved out of the rings since the batch before it.
 type Batch struct {
@@ -33,20 +39,18 @@ func (b *Batch) add(s Sample) {
 		return
 	}
 	if b.filled == len(b.chunks) {
-		b.chunks = append(b.chunks, make([]byte, 0, chunkSize))
+		b.chunks = append(b.chunks, spareChunks.Get().(*[chunkSize]byte)[:0])
 	}
 	chunk := append(b.chunks[b.filled], s.Stack...)
 	s.Stack, b.chunks[b.filled] = chunk[len(chunk)-len(s.Stack):], chunk
 	b.Samples = append(b.Samples, s)
 }
 
-// reset keeps most of the memory for the next use, and so gives that of a burst back by and by.
 func (b *Batch) reset() {
-	clear(b.Samples)
-	kept := min(len(b.chunks), max(b.filled+1, len(b.chunks)*7/8))
-	clear(b.chunks[kept:])
-	*b = Batch{Samples: b.Samples[:0], chunks: b.chunks[:kept]}
-	for i := range b.chunks {
-		b.chunks[i] = b.chunks[i][:0]
+	for _, chunk := range b.chunks {
+		spareChunks.Put((*[chunkSize]byte)(chunk[:chunkSize]))
 	}
+	clear(b.Samples)
+	clear(b.chunks)
+	*b = Batch{Samples: b.Samples[:0], chunks: b.chunks[:0]}
 }

@@ -79,10 +79,7 @@ func TestBatchIsBoundedAndCountsTheRest(t *testing.T) {
 			t.Fatalf("sample %d was overwritten", i)
 		}
 	}
-	for range 50 {
-		b.reset()
-	}
-	if len(b.chunks) > 1 || b.Lost != 0 {
+	if b.reset(); len(b.chunks) > 0 || b.Lost != 0 {
 		t.Errorf("an idle batch keeps %d chunks and %d lost", len(b.chunks), b.Lost)
 	}
 }
