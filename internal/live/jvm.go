@@ -46,8 +46,10 @@ type JVM struct {
 	engine    sampler.Engine
 	shortfall shortfall
 	usage     procfs.Usage
-	// mappedWhenRead is the size of the address space when the maps were last read.
-	mappedWhenRead int64
+	// accountDue is when the usage is next read, unless a window begins or ends before.
+	accountDue capture.Timestamp
+	// mapped is the size of the address space, and mappedWhenRead what it was when the maps were last read.
+	mapped, mappedWhenRead int64
 	// lastCode is when code last arrived. The maps were read at mapsRead and may be again at mapsDue.
 	lastCode, mapsRead, mapsDue capture.Timestamp
 	pending                     []pendingSample
@@ -224,8 +226,12 @@ func (j *JVM) release() {
 	close(j.done)
 }
 
+// accountPause, for each thread, keeps reading the usage to a small share of a core.
+const accountPause = capture.Timestamp(200 * time.Microsecond)
+
 // account passes the CPU time since the last call to the open windows.
 func (j *JVM) account() {
+	j.accountDue = now() + accountPause*capture.Timestamp(max(j.proc.ThreadCount(), 0))
 	usage, ok := j.proc.Usage()
 	if !ok || j.engine == sampler.Auto {
 		return

@@ -168,7 +168,7 @@ func (p *Profiler) work() {
 		case <-p.recordsWaiting:
 			step = p.applyRecords
 		case <-p.sampler.Ready():
-			step = p.catchUp
+			step = p.keepUp
 		case <-tidy.C:
 			step = p.tidy
 		}
@@ -183,19 +183,33 @@ const accountInterval = capture.Timestamp(200 * time.Millisecond)
 
 func (p *Profiler) applyRecords() {
 	if now() > p.caughtUp+accountInterval {
-		p.catchUp()
+		p.keepUp()
 	}
 	for _, jvm := range p.jvms {
 		jvm.applyRecords()
 	}
 }
 
-// catchUp passes every sample up to this moment to the windows, or sets it aside as pending.
+// catchUp is keepUp with each JVM's account brought up to this moment too.
 func (p *Profiler) catchUp() {
+	for _, jvm := range p.jvms {
+		jvm.accountDue = 0
+	}
+	p.keepUp()
+}
+
+// keepUp passes every sample up to this moment to the windows, or sets it aside as pending.
+func (p *Profiler) keepUp() {
 	p.caughtUp = now()
 	batch := p.sampler.Take()
 	for _, jvm := range p.jvms {
-		jvm.account()
+		// A loss starts the shortfall afresh, which must not inherit earlier CPU time.
+		if p.caughtUp >= jvm.accountDue || batch.Lost > 0 {
+			jvm.account()
+		}
+		if pages, alive := jvm.proc.MappedPages(); alive {
+			jvm.mapped = pages
+		}
 		jvm.applyRecords()
 		jvm.retryPending()
 	}

@@ -69,7 +69,7 @@ func (j *JVM) unwind(s *sampler.Sample) bool {
 	}
 	frames, pending := j.unwinder.Stack(p.frames, s.Time, &s.Registers, s.Stack)
 	p.frames = frames
-	mapsAreFresh := s.Time < j.mapsRead || j.mapsRead > 0 && j.usage.Mapped == j.mappedWhenRead
+	mapsAreFresh := s.Time < j.mapsRead || j.mapsRead > 0 && j.mapped == j.mappedWhenRead
 	if mapsAreFresh || !slices.ContainsFunc(frames, mayLackLibrary) {
 		return !pending
 	}
@@ -90,7 +90,7 @@ func (j *JVM) readMaps() {
 	for _, mapping := range native.ParseMaps(j.proc.Maps()) {
 		j.space.Map(uint64(j.mapsRead), mapping)
 	}
-	j.mappedWhenRead = j.usage.Mapped
+	j.mappedWhenRead = j.mapped
 	j.mapsRead, j.mapsDue = start, start+min(mapsPause*(now()-start), capture.Timestamp(time.Second))
 }
 

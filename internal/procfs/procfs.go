@@ -15,9 +15,9 @@ import (
 
 // Process is one process. Its methods fail once it has gone, even if its pid is used again.
 type Process struct {
-	PID         int32
-	dir         *os.Root
-	stat, tasks *os.File
+	PID                int32
+	dir                *os.Root
+	stat, statm, tasks *os.File
 	// Namespaced is set when the process numbers its threads differently from us.
 	Namespaced bool
 }
@@ -29,6 +29,9 @@ func Open(pid int32) (_ *Process, err error) {
 		return nil, err
 	}
 	if p.stat, err = p.dir.Open("stat"); err == nil {
+		p.statm, err = p.dir.Open("statm")
+	}
+	if err == nil {
 		p.tasks, err = p.dir.Open("task")
 	}
 	if err != nil {
@@ -42,6 +45,7 @@ func Open(pid int32) (_ *Process, err error) {
 // Close releases the process's descriptors.
 func (p *Process) Close() {
 	p.stat.Close()
+	p.statm.Close()
 	p.tasks.Close()
 	p.dir.Close()
 }
@@ -50,25 +54,32 @@ func (p *Process) Close() {
 type Usage struct {
 	// User and System are the time that all its threads have run, to 10 ms.
 	User, System time.Duration
-	// Mapped is the size of its address space in bytes.
-	Mapped int64
 }
 
-// Usage returns the account so far.
+// Usage returns the account so far. The kernel visits every thread for it.
 func (p *Process) Usage() (Usage, bool) {
 	var buffer [512]byte
 	n, _ := p.stat.ReadAt(buffer[:], 0)
 	// The name may hold spaces and parentheses, so count from its end.
 	fields := bytes.Fields(buffer[bytes.LastIndexByte(buffer[:n], ')')+1 : n])
-	const userField, systemField, mappedField, tick = 11, 12, 20, 10 * time.Millisecond
-	if len(fields) <= mappedField {
+	const userField, systemField, tick = 11, 12, 10 * time.Millisecond
+	if len(fields) <= systemField {
 		return Usage{}, false
 	}
 	number := func(field int) int64 {
 		value, _ := strconv.ParseInt(string(fields[field]), 10, 64)
 		return value
 	}
-	return Usage{time.Duration(number(userField)) * tick, time.Duration(number(systemField)) * tick, number(mappedField)}, true
+	return Usage{time.Duration(number(userField)) * tick, time.Duration(number(systemField)) * tick}, true
+}
+
+// MappedPages returns the size of the address space, at a cost that does not grow with the threads.
+func (p *Process) MappedPages() (int64, bool) {
+	var buffer [24]byte
+	n, _ := p.statm.ReadAt(buffer[:], 0)
+	size, _, _ := bytes.Cut(buffer[:n], []byte(" "))
+	pages, _ := strconv.ParseInt(string(size), 10, 64)
+	return pages, pages > 0
 }
 
 // SharesFiles reports whether the paths in the process's maps mean the same to us.

@@ -31,8 +31,11 @@ func TestProcessWithAnAwkwardName(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer p.Close()
-	if usage, ok := p.Usage(); !ok || usage.Mapped < 1<<16 || usage.Mapped%4096 != 0 {
-		t.Errorf("usage is %+v, %v", usage, ok)
+	if _, ok := p.Usage(); !ok {
+		t.Error("a running process has no usage")
+	}
+	if pages, ok := p.MappedPages(); !ok || pages < 16 {
+		t.Errorf("%d pages are mapped, %v", pages, ok)
 	}
 	if p.ThreadName(pid) != name || p.ThreadCount() != 1 || !slices.Equal(p.Threads(), []int32{pid}) || p.InnerID(pid) != pid || !p.SharesFiles() {
 		t.Errorf("%d threads, %v, named %q", p.ThreadCount(), p.Threads(), p.ThreadName(pid))
@@ -40,7 +43,8 @@ func TestProcessWithAnAwkwardName(t *testing.T) {
 
 	stdin.Close()
 	_ = cmd.Wait()
-	if _, ok := p.Usage(); ok || len(p.Threads()) > 0 || len(p.Maps()) > 0 {
+	_, mapped := p.MappedPages()
+	if _, ok := p.Usage(); ok || mapped || len(p.Threads()) > 0 || len(p.Maps()) > 0 {
 		t.Error("a process that has gone still answers")
 	}
 }
