@@ -54,7 +54,7 @@ func (l *lab) prepareClojure() (program, error) {
 
 func (l *lab) sprawl(classes string, frequency, threads, deployments, cpuSeconds int) program {
 	return program{fmt.Sprintf("sprawl-%d-%d", threads, deployments), frequency, func(options ...string) []string {
-		args := []string{"-Xbatch", "-cp", classes, "Sprawl", strconv.Itoa(threads), strconv.Itoa(deployments), strconv.Itoa(cpuSeconds)}
+		args := []string{"-Xbatch", "-XX:TieredStopAtLevel=1", "-cp", classes, "Sprawl", strconv.Itoa(threads), strconv.Itoa(deployments), strconv.Itoa(cpuSeconds)}
 		return slices.Concat([]string{l.jdk.Java()}, options, args)
 	}}
 }

@@ -11,13 +11,14 @@ import java.util.concurrent.atomic.AtomicLong;
  * A server that keeps being redeployed: many threads, deep and varied stacks, and far more code over
  * time than is live at once.
  *
- * <p>Usage: java -Xbatch Sprawl THREADS DEPLOYMENTS CPU_SECONDS. Each deployment brings 1,000 methods,
- * which -Xbatch has compiled before they serve, and ten deployments are live.
+ * <p>Usage: java -Xbatch -XX:TieredStopAtLevel=1 Sprawl THREADS DEPLOYMENTS CPU_SECONDS. Each deployment
+ * brings 1,000 methods, which those options have compiled quickly and before they serve. Ten are live.
  */
 public class Sprawl {
     static final int CLASSES = 250, LIVE = 10, ROUTES = 16, ROUTE_DEPTH = 10, VARIED_DEPTH = 6, WARM_UP_CALLS = 300;
     static final Step[][] deployments = new Step[LIVE][];
-    static final Semaphore turns = new Semaphore(2, true);
+    /** One request runs at a time, so that the compiler is not starved. */
+    static final Semaphore turns = new Semaphore(0, true);
     static final AtomicLong result = new AtomicLong();
 
     public abstract static class Step {
@@ -25,6 +26,14 @@ public class Sprawl {
 
         /** Each two bits of path choose a callee. */
         public abstract long serve(long path, int depth, int work);
+
+        protected static long render(long path, int work) {
+            StringBuilder text = new StringBuilder();
+            for (int i = 0; i < work; i++) {
+                text.append(path + i);
+            }
+            return text.toString().hashCode();
+        }
     }
 
     /** The template of the generated classes, which differ in the digits of their names. */
@@ -39,9 +48,6 @@ public class Sprawl {
         }
 
         long check(long path, int depth, int work) {
-            if (depth < 0 || work < 0) {
-                throw new IllegalArgumentException(String.valueOf(Math.min(depth, work)));
-            }
             return depth == 0 ? answer(path, work) : Long.rotateLeft(forward(path, depth, work), depth);
         }
 
@@ -50,11 +56,7 @@ public class Sprawl {
         }
 
         long answer(long path, int work) {
-            StringBuilder text = new StringBuilder();
-            for (int i = 0; i < work; i++) {
-                text.append(path + i);
-            }
-            return text.toString().hashCode();
+            return render(path, work) + work;
         }
     }
 
@@ -103,7 +105,6 @@ public class Sprawl {
         try (InputStream in = Sprawl.class.getResourceAsStream("Sprawl$Step000000.class")) {
             template = new String(in.readAllBytes(), StandardCharsets.ISO_8859_1);
         }
-        turns.acquire(2);
         for (int i = 0; i < threads; i++) {
             Thread worker = new Thread(Sprawl::serveRequests, "request-worker-" + i);
             worker.setDaemon(true);
@@ -112,10 +113,11 @@ public class Sprawl {
         var system = (com.sun.management.OperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
         for (int number = 0; number < count; number++) {
             deployments[number % LIVE] = new Deployer().deploy(template, number);
-            if (number == 0) {
-                turns.release(2);
-            } else if (number % LIVE == 0) {
+            if (number % LIVE == 0) {
                 System.gc();
+            }
+            if (number == 0) {
+                turns.release();
             }
             while (system.getProcessCpuTime() < cpuNanoseconds * (number + 1) / count) {
                 Thread.sleep(20);
