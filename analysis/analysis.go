@@ -73,12 +73,13 @@ type Profile struct {
 	until  time.Duration
 	frames *expander
 	roles  *roleTable
+	order  *preorder
 }
 
 // New analyses a recording. A filter that matches nothing is an error, but a recording without
 // samples is not.
 func New(rec *recording.Recording, opts Options) (*Profile, error) {
-	p := &Profile{Recording: rec, Settled: 1, frames: newExpander(rec, opts), roles: new(roleTable)}
+	p := &Profile{Recording: rec, Settled: 1, frames: newExpander(rec, opts), roles: new(roleTable), order: new(preorder)}
 	p.Notes = append(p.Notes, rec.Info.Notes...)
 	if err := p.filter(opts.Filter); err != nil {
 		return nil, err

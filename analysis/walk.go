@@ -1,5 +1,11 @@
 package analysis
 
+import (
+	"slices"
+
+	"jitlens/recording"
+)
+
 // Node is one physical frame in the tree of a profile's stacks.
 type Node struct {
 	// Stack and Frame index the recording's tables.
@@ -9,54 +15,101 @@ type Node struct {
 	Self, Total Cost
 }
 
+// preorder lists all of a recording's stacks depth first, so that a walk reads memory in order and
+// each subtree is one range.
+type preorder struct {
+	nodes []placedStack
+	// places holds each stack's index in nodes.
+	places []int32
+}
+
+type placedStack struct {
+	stack, frame int32
+	// end is the place after the last callee.
+	end int32
+}
+
+func newPreorder(stacks []recording.Stack) preorder {
+	o := preorder{make([]placedStack, len(stacks)), make([]int32, len(stacks))}
+	// next first counts each stack's callees, and once the stack is placed, is where its next one goes.
+	next := make([]int32, len(stacks))
+	for i, node := range slices.Backward(stacks) {
+		if node.Caller != recording.None {
+			next[node.Caller] += 1 + next[i]
+		}
+	}
+	var nextRoot int32
+	for i, node := range stacks {
+		free := &nextRoot
+		if node.Caller != recording.None {
+			free = &next[node.Caller]
+		}
+		place := *free
+		*free += 1 + next[i]
+		o.nodes[place], o.places[i], next[i] = placedStack{int32(i), node.Frame, *free}, place, place+1
+	}
+	return o
+}
+
+// sort returns samples in the order of their stacks' places. Those at a place begin at starts[place].
+func (o *preorder) sort(samples []Sample) (sorted []Sample, starts []int32) {
+	sorted, starts = make([]Sample, len(samples)), make([]int32, len(o.nodes)+1)
+	for _, s := range samples {
+		starts[o.places[s.Stack]]++
+	}
+	for place := range o.nodes {
+		starts[place+1] += starts[place]
+	}
+	for _, s := range slices.Backward(samples) {
+		start := &starts[o.places[s.Stack]]
+		*start--
+		sorted[*start] = s
+	}
+	return sorted, starts
+}
+
 // Walk visits the tree of the profile's stacks depth first, from the roots. It calls enter before
 // a node's callees and leave after them.
 func (p *Profile) Walk(enter, leave func(Node)) {
-	stacks := p.Recording.Stacks
-	// Links count from 1, so that entry 0 can be the parent of the roots.
-	type entry struct {
-		total                      Cost
-		child, sibling, start, end int32
+	if p.order.nodes == nil {
+		*p.order = newPreorder(p.Recording.Stacks)
 	}
-	tree := make([]entry, len(stacks)+1)
-	for _, s := range p.Samples {
-		tree[s.Stack+1].end++
-		tree[s.Stack+1].total.Add(s.Cost)
+	nodes := p.order.nodes
+	samples, starts := p.order.sort(p.Samples)
+	before := make([]Cost, len(samples)+1)
+	for i, s := range samples {
+		before[i+1] = Cost{before[i].Count + s.Count, before[i].Weight + s.Weight}
 	}
-	used, frames := int32(0), make([]bool, len(p.Recording.Frames))
-	for i := int32(len(stacks)); i > 0; i-- {
-		if e := &tree[i]; e.total.Count > 0 {
-			e.start, e.end, used = used, used, used+e.end
-			frames[stacks[i-1].Frame] = true
-			parent := &tree[stacks[i-1].Caller+1]
-			parent.total.Add(e.total)
-			e.sibling, parent.child = parent.child, i
+	cost := func(place, end int32) Cost {
+		from, to := before[starts[place]], before[starts[end]]
+		return Cost{to.Count - from.Count, to.Weight - from.Weight}
+	}
+	// sampled returns the first place from one on whose subtree has samples.
+	sampled := func(place int32) int32 {
+		for int(place) < len(nodes) && cost(place, nodes[place].end).Count <= 0 {
+			place = nodes[place].end
 		}
+		return place
+	}
+
+	frames := make([]bool, len(p.Recording.Frames))
+	for place := sampled(0); int(place) < len(nodes); place = sampled(place + 1) {
+		frames[nodes[place].frame] = true
 	}
 	p.frames.expandAll(frames)
-	byStack := make([]Sample, len(p.Samples))
-	for _, s := range p.Samples {
-		e := &tree[s.Stack+1]
-		byStack[e.end] = s
-		e.end++
-	}
+
 	type visit struct {
 		Node
-		sibling int32
+		end int32
 	}
 	var path []visit
-	for i := tree[0].child; i != 0; {
-		e := &tree[i]
-		n := Node{Stack: i - 1, Frame: stacks[i-1].Frame, Samples: byStack[e.start:e.end], Total: e.total}
-		for _, s := range n.Samples {
-			n.Self.Add(s.Cost)
-		}
+	for place := sampled(0); int(place) < len(nodes); {
+		at := nodes[place]
+		n := Node{at.stack, at.frame, samples[starts[place]:starts[place+1]], cost(place, place+1), cost(place, at.end)}
 		enter(n)
-		path = append(path, visit{n, e.sibling})
-		for i = e.child; i == 0 && len(path) > 0; path = path[:len(path)-1] {
-			last := &path[len(path)-1]
-			leave(last.Node)
-			i = last.sibling
+		path = append(path, visit{n, at.end})
+		for place = sampled(place + 1); len(path) > 0 && path[len(path)-1].end <= place; path = path[:len(path)-1] {
+			leave(path[len(path)-1].Node)
 		}
 	}
 }
