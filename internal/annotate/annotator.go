@@ -2,6 +2,8 @@ package annotate
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 
 	"jitlens/analysis"
 	"jitlens/internal/compiled"
@@ -30,33 +32,55 @@ type annotator struct {
 	codeFrames map[int32][]int32
 }
 
-// Listings returns the listing of each function, with text from sources, which may be nil.
-// It reads all the samples once, so ask for many functions together.
+// Listings returns all of [Each]'s listings.
 func Listings(p *analysis.Profile, functions []*analysis.Function, sources *source.Library, opts Options) []*Listing {
-	a := &annotator{profile: p, rec: p.Recording, sources: sources, index: compiled.NewIndex(p.Recording)}
-	tallies := a.tally(functions)
-	listings := make([]*Listing, len(functions))
-	for i, function := range functions {
-		t := tallies[function]
-		l := &Listing{Function: function, Costs: t.Costs, Whole: a.profile.Total}
-		methods := a.versions(function)
-		a.addFiles(l, t, methods)
-		if opts.Bytecode {
-			a.addBytecode(l, t, methods)
-		}
-		a.addCompilations(l, t, opts)
-		listings[i] = l
-	}
-	return listings
+	return slices.Collect(Each(p, functions, sources, opts))
 }
 
-// versions returns the recording's methods that a function stands for.
-func (a *annotator) versions(function *analysis.Function) []int32 {
-	var methods []int32
+// firstBatch is how many functions the first pass over the samples serves. Each further pass serves
+// twice as many, so that there are few, and yet a caller who stops early wastes little.
+const firstBatch = 512
+
+// Each yields the listing of each function, with text from sources, which may be nil.
+// It has to read all the samples, so ask for many functions together.
+func Each(p *analysis.Profile, functions []*analysis.Function, sources *source.Library, opts Options) iter.Seq[*Listing] {
+	return func(yield func(*Listing) bool) {
+		a := &annotator{profile: p, rec: p.Recording, sources: sources, index: compiled.NewIndex(p.Recording)}
+		for rest, size := functions, firstBatch; len(rest) > 0; size *= 2 {
+			batch := rest[:min(size, len(rest))]
+			rest = rest[len(batch):]
+			tallies, versions := a.tally(batch), a.versions(batch)
+			for _, function := range batch {
+				if !yield(a.listing(function, tallies[function], versions[function], opts)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (a *annotator) listing(function *analysis.Function, t *tally, methods []int32, opts Options) *Listing {
+	l := &Listing{Function: function, Costs: t.Costs, Whole: a.profile.Total}
+	a.addFiles(l, t, methods)
+	if opts.Bytecode {
+		a.addBytecode(l, t, methods)
+	}
+	a.addCompilations(l, t, opts)
+	return l
+}
+
+// versions returns the recording's methods that each of some functions stands for.
+func (a *annotator) versions(functions []*analysis.Function) map[*analysis.Function][]int32 {
+	members, methods := map[string]bool{}, map[*analysis.Function][]int32{}
+	for _, function := range functions {
+		members[function.Member] = true
+	}
 	for i := range a.rec.Methods {
 		// Naming a method takes long, so only likely ones are asked.
-		if m := &a.rec.Methods[i]; m.Name == function.Member && a.profile.MethodFunction(int32(i)) == function {
-			methods = append(methods, int32(i))
+		if name := a.rec.Methods[i].Name; members[name] {
+			if function := a.profile.MethodFunction(int32(i)); function.Member == name {
+				methods[function] = append(methods[function], int32(i))
+			}
 		}
 	}
 	return methods

@@ -18,8 +18,7 @@ import (
 
 // Listings are added, hottest first, until they fill their compressed budget.
 const (
-	listingsBudget   = 1 << 20
-	listingsPerBatch = 100
+	listingsBudget = 1 << 20
 	// enoughInstructions ends one method's machine code, at the end of a compilation.
 	enoughInstructions = 300
 )
@@ -59,16 +58,14 @@ func packListings(p *analysis.Profile, sources *source.Library, ids map[string]i
 	compressor := gzip.NewWriter(&packed)
 	fmt.Fprint(compressor, "{")
 	separator := ""
-	for batch := range slices.Chunk(functions, listingsPerBatch) {
+	for l := range annotate.Each(p, functions, sources, annotate.Options{Bytecode: true, Assembly: true, Brief: enoughInstructions}) {
+		fmt.Fprintf(compressor, `%s"%d":`, separator, ids[l.Function.SystemName])
+		separator = ","
+		if err := json.NewEncoder(compressor).Encode(listing{append([]string{}, l.Notes...), sourceRows(l), bytecodeRows(l), assemblyRows(l)}); err != nil {
+			return nil, err
+		}
 		if packed.Len() >= listingsBudget {
 			break
-		}
-		for _, l := range annotate.Listings(p, batch, sources, annotate.Options{Bytecode: true, Assembly: true, Brief: enoughInstructions}) {
-			fmt.Fprintf(compressor, `%s"%d":`, separator, ids[l.Function.SystemName])
-			separator = ","
-			if err := json.NewEncoder(compressor).Encode(listing{append([]string{}, l.Notes...), sourceRows(l), bytecodeRows(l), assemblyRows(l)}); err != nil {
-				return nil, err
-			}
 		}
 	}
 	fmt.Fprint(compressor, "}")
