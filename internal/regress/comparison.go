@@ -79,8 +79,9 @@ func newComparison(base, next []*runs.Run, opts Options) (*comparison, error) {
 		p := v.run.Profile
 		inKernel := func(s analysis.Sample) bool { return c.userOnly && p.Leaf(s.Stack).Tier == analysis.TierKernel }
 		own := p.Select(func(s analysis.Sample) bool { return p.Role(s) == analysis.RoleApplication && !inKernel(s) })
-		v.application = own.Select(func(s analysis.Sample) bool { return !trapped(p, s) })
-		v.traps = own.Select(func(s analysis.Sample) bool { return trapped(p, s) }).Total
+		trapped := trapTest(p)
+		v.application = own.Select(func(s analysis.Sample) bool { return !trapped(s) })
+		v.traps = analysis.Cost{Count: own.Total.Count - v.application.Total.Count, Weight: own.Total.Weight - v.application.Total.Weight}
 		v.gc = p.Select(func(s analysis.Sample) bool { return p.Role(s) == analysis.RoleGC && !inKernel(s) }).Total
 		return v.application.Account().Coarse.Percent(v.application.Total)
 	})
@@ -98,19 +99,27 @@ func newComparison(base, next []*runs.Run, opts Options) (*comparison, error) {
 
 var trapEntry = regexp.MustCompile(`page_fault|mem_abort|DataAbort|^asm_(sysvec|common_interrupt)|_irq_handler$`)
 
-// trapped reports whether a sample is in the kernel for a page fault or an interrupt rather than a
-// system call. Such time depends on the machine's state, and falls on whichever method is running.
-func trapped(p *analysis.Profile, s analysis.Sample) bool {
-	inKernel := false
-	for at := range p.Stack(s.Stack) {
-		if at.Tier != analysis.TierKernel {
-			return inKernel && at.Tier != analysis.TierNative
+// trapTest returns a test of whether a sample is in the kernel for a page fault or an interrupt rather
+// than a system call. Such time depends on the machine's state, and falls on whichever method is running.
+func trapTest(p *analysis.Profile) func(analysis.Sample) bool {
+	entries := map[*analysis.Function]bool{}
+	return func(s analysis.Sample) bool {
+		inKernel := false
+		for at := range p.Stack(s.Stack) {
+			if at.Tier != analysis.TierKernel {
+				return inKernel && at.Tier != analysis.TierNative
+			}
+			isEntry, known := entries[at.Function]
+			if !known {
+				isEntry = trapEntry.MatchString(at.Function.Name)
+				entries[at.Function] = isEntry
+			}
+			if inKernel = true; isEntry {
+				return true
+			}
 		}
-		if inKernel = true; trapEntry.MatchString(at.Function.Name) {
-			return true
-		}
+		return false
 	}
-	return false
 }
 
 // each calls f for every view at once.

@@ -52,6 +52,17 @@ func (t *table) at(s subject) cell {
 	return cell{}
 }
 
+// call returns the cell of a call, which it adds if need be.
+func (t *table) call(caller, callee functionID) *cell {
+	key := [2]functionID{caller, callee}
+	call := t.calls[key]
+	if call == nil {
+		call = new(cell)
+		t.calls[key] = call
+	}
+	return call
+}
+
 // enter reports whether this is the outermost time that c is on the stack.
 func (c *cell) enter(cost analysis.Cost, depth int) bool {
 	if c.open++; c.open == 1 {
@@ -69,17 +80,23 @@ func (c *comparison) measure(v *view, p *analysis.Profile) *table {
 		call *cell
 	}
 	var path []entered
+	// A function mostly has the same caller as last time, which saves a look-up.
+	type lastCall struct {
+		caller functionID
+		*cell
+	}
+	lastCalls := make([]lastCall, len(c.functions))
 	p.Walk(func(n analysis.Node) {
 		for i, s := range v.steps[n.Frame] {
 			t.total[s.id].enter(n.Total, len(path))
 			var call *cell
 			if len(path) > 0 {
 				caller := path[len(path)-1]
-				key := [2]functionID{caller.id, s.id}
-				if call = t.calls[key]; call == nil {
-					call = new(cell)
-					t.calls[key] = call
+				last := &lastCalls[s.id]
+				if last.cell == nil || last.caller != caller.id {
+					*last = lastCall{caller.id, t.call(caller.id, s.id)}
 				}
+				call = last.cell
 				if call.enter(n.Total, len(path)) && (caller.Tier == analysis.TierC2 || caller.Tier == analysis.TierUnknown) {
 					if i > 0 {
 						call.inlined += n.Total.Count
