@@ -108,12 +108,13 @@ func (p *Profile) Select(keep func(Sample) bool) *Profile {
 // Timeline yields the single samples that [Profile.Samples] adds up, close to time order.
 func (p *Profile) Timeline() iter.Seq[recording.Sample] {
 	return func(yield func(recording.Sample) bool) {
-		kept := make(map[sampleKey]bool, len(p.Samples))
+		kept := newSampleSet(p.Recording)
+		kept.samples = make([]Sample, 0, len(p.Samples))
 		for _, s := range p.Samples {
-			kept[sampleKey{s.Stack, s.Thread, s.Event}] = true
+			kept.add(s)
 		}
 		for s := range p.Recording.Samples.All() {
-			if p.inWindow(s) && kept[sampleKey{s.Stack, s.Thread, s.Event}] && !yield(s) {
+			if p.inWindow(s) && kept.find(sampleKey{s.Stack, s.Thread, s.Event}) != nil && !yield(s) {
 				return
 			}
 		}

@@ -30,8 +30,6 @@ type Filter struct {
 	Event string
 }
 
-type sampleKey struct{ stack, thread, event int32 }
-
 func (p *Profile) filter(f Filter) error {
 	if err := p.setWindow(f); err != nil {
 		return err
@@ -101,23 +99,13 @@ func (p *Profile) inWindow(s recording.Sample) bool {
 }
 
 func (p *Profile) aggregate() []Sample {
-	expected := min(p.Recording.Samples.Len(), len(p.Recording.Stacks))
-	samples := make([]Sample, 0, expected)
-	index := make(map[sampleKey]int32, expected)
+	set := newSampleSet(p.Recording)
 	for s := range p.Recording.Samples.All() {
-		if !p.inWindow(s) {
-			continue
+		if p.inWindow(s) {
+			set.add(Sample{s.Stack, s.Thread, s.Event, Cost{1, int64(s.Weight)}})
 		}
-		key := sampleKey{s.Stack, s.Thread, s.Event}
-		i, ok := index[key]
-		if !ok {
-			i = int32(len(samples))
-			index[key] = i
-			samples = append(samples, Sample{Stack: s.Stack, Thread: s.Thread, Event: s.Event})
-		}
-		samples[i].Add(Cost{1, int64(s.Weight)})
 	}
-	return samples
+	return set.samples
 }
 
 func (p *Profile) chooseEvent(name string, samples []Sample) error {

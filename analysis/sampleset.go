@@ -1,0 +1,45 @@
+package analysis
+
+import "jitlens/recording"
+
+type sampleKey struct{ stack, thread, event int32 }
+
+// sampleSet adds up the samples that have the same key.
+type sampleSet struct {
+	// samples is in order of first appearance. The other fields hold its indexes plus one.
+	samples []Sample
+	// firsts has each stack's first sample. Most stacks have no other, and then need no map.
+	firsts []int32
+	others map[sampleKey]int32
+}
+
+func newSampleSet(rec *recording.Recording) *sampleSet {
+	return &sampleSet{firsts: make([]int32, len(rec.Stacks)), others: map[sampleKey]int32{}}
+}
+
+func (set *sampleSet) find(key sampleKey) *Sample {
+	first := set.firsts[key.stack]
+	if first == 0 {
+		return nil
+	}
+	if s := &set.samples[first-1]; s.Thread == key.thread && s.Event == key.event {
+		return s
+	}
+	if other := set.others[key]; other != 0 {
+		return &set.samples[other-1]
+	}
+	return nil
+}
+
+func (set *sampleSet) add(s Sample) {
+	key := sampleKey{s.Stack, s.Thread, s.Event}
+	if known := set.find(key); known != nil {
+		known.Add(s.Cost)
+		return
+	}
+	if set.samples = append(set.samples, s); set.firsts[s.Stack] == 0 {
+		set.firsts[s.Stack] = int32(len(set.samples))
+	} else {
+		set.others[key] = int32(len(set.samples))
+	}
+}
