@@ -126,7 +126,7 @@ func (l *lab) underPerf(p program) (perfRun, error) {
 	if err := os.Mkdir(folder, 0o755); err != nil {
 		return r, err
 	}
-	flags := []string{"record", "-k", "mono", "-g", "-e", "cpu-clock", "-F", strconv.Itoa(p.frequency), "-m", "16M", "-o", r.data}
+	flags := []string{"record", "-k", "mono", "-g", "-e", "cpu-clock", "-F", strconv.Itoa(p.frequency), "-m", "4M", "-o", r.data}
 	perf := l.command("perf", append(flags, p.line("-XX:+PreserveFramePointer", "-agentpath:"+l.probe)...)...)
 	perf.Env = append(perf.Env, "JITDUMPDIR="+folder)
 	var jvm, companion int

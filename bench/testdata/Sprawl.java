@@ -12,10 +12,10 @@ import java.util.concurrent.atomic.AtomicLong;
  * time than is live at once.
  *
  * <p>Usage: java -Xbatch -XX:TieredStopAtLevel=1 Sprawl THREADS DEPLOYMENTS CPU_SECONDS. Each deployment
- * brings 1,000 methods, which those options have compiled quickly and before they serve. Ten are live.
+ * brings about 1,000 compilations, which those options make quick and certain. Ten are live.
  */
 public class Sprawl {
-    static final int CLASSES = 250, LIVE = 10, ROUTES = 16, ROUTE_DEPTH = 10, VARIED_DEPTH = 6, WARM_UP_CALLS = 300;
+    static final int CLASSES = 500, LIVE = 10, ROUTES = 16, ROUTE_DEPTH = 10, VARIED_DEPTH = 6, WARM_UP_CALLS = 300;
     static final Step[][] deployments = new Step[LIVE][];
     /** One request runs at a time, so that the compiler is not starved. */
     static final Semaphore turns = new Semaphore(0, true);
