@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"jitlens/internal/stacktree"
 	"jitlens/recording"
 )
 
@@ -90,28 +91,36 @@ type Call[K comparable] struct {
 // positions as [Tally] does.
 func CallTree[K comparable](p *Profile, key func(Position) (K, bool)) []Call[K] {
 	table := newKeyTable(p, key)
-	var calls []Call[K]
-	index := map[[2]int32]int32{}
+	var tree stacktree.Tree
+	type ending struct {
+		call int32
+		Cost
+	}
+	endings := make([]ending, 0, len(p.Samples))
 	current := int32(recording.None)
 	p.Walk(func(n Node) {
 		for _, k := range table.of(n.Frame) {
-			i, seen := index[[2]int32{current, k}]
-			if !seen {
-				i = int32(len(calls))
-				index[[2]int32{current, k}] = i
-				calls = append(calls, Call[K]{Entry[K]{Key: table.keys[k]}, current})
-			}
-			current = i
-			calls[i].Total.Add(n.Total)
+			current = tree.Add(k, current)
 		}
-		if current != recording.None {
-			calls[current].Self.Add(n.Self)
+		if current != recording.None && len(n.Samples) > 0 {
+			endings = append(endings, ending{current, n.Self})
 		}
 	}, func(n Node) {
 		for range table.of(n.Frame) {
-			current = calls[current].Caller
+			current = tree.Nodes[current].Caller
 		}
 	})
+	calls := make([]Call[K], len(tree.Nodes))
+	for _, e := range endings {
+		calls[e.call].Self.Add(e.Cost)
+	}
+	for i, node := range slices.Backward(tree.Nodes) {
+		call := &calls[i]
+		call.Key, call.Caller = table.keys[node.Frame], node.Caller
+		if call.Total.Add(call.Self); node.Caller != recording.None {
+			calls[node.Caller].Total.Add(call.Total)
+		}
+	}
 	return calls
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"jitlens/capture"
+	"jitlens/internal/stacktree"
 	"jitlens/internal/version"
 	"jitlens/recording"
 	"jitlens/symbolize"
@@ -27,7 +28,7 @@ type Builder struct {
 	classes   table[*capture.Class]
 	methods   table[*symbolize.Method]
 	code      map[*symbolize.Code]int32
-	stacks    stackTree
+	stacks    stacktree.Tree
 	scratch   symbolize.Table
 	// last holds a thread's previous stack, root first, which the next one mostly shares. Threads
 	// share the places, so that those which have ended cost nothing.
@@ -75,7 +76,7 @@ func (b *Builder) AddSample(thread *Thread, at symbolize.Timestamp, event int, w
 	for depth := range frames {
 		frame := &frames[len(frames)-1-depth]
 		if depth >= len(path) || path[depth].frame != *frame {
-			path = append(path[:depth], stackedFrame{*frame, b.stacks.add(b.frame(thread.Process, frame), stack)})
+			path = append(path[:depth], stackedFrame{*frame, b.stacks.Add(b.frame(thread.Process, frame), stack)})
 		}
 		stack = path[depth].stack
 	}
@@ -118,7 +119,7 @@ func (b *Builder) Finish() *recording.Recording {
 	rec := &b.rec
 	rec.Info = b.Info
 	rec.Info.Producer = version.Number
-	rec.Stacks = b.stacks.nodes
+	rec.Stacks = b.stacks.Nodes
 	for code, i := range b.code {
 		b.noteUnload(i, code)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"jitlens/analysis"
+	"jitlens/internal/stacktree"
 	"jitlens/recording"
 )
 
@@ -74,8 +75,9 @@ type builder struct {
 	functions map[string]int32
 	threads   map[string]int32
 	kinds     map[kindKey]int32
-	nodes     map[[2]int32]int32
 	rows      map[rowKey]int
+	// calls is Nodes without the root, so its indexes are one less.
+	calls stacktree.Tree
 }
 
 type kindKey struct {
@@ -92,7 +94,7 @@ type rowKey struct {
 func newBuilder() *builder {
 	b := &builder{
 		functions: map[string]int32{}, threads: map[string]int32{}, kinds: map[kindKey]int32{},
-		nodes: map[[2]int32]int32{}, rows: map[rowKey]int{},
+		rows: map[rowKey]int{},
 	}
 	b.Nodes.Kind, b.Nodes.Up = []int32{0}, []int32{0}
 	b.Notes, b.Compilations = []string{}, []compilation{}
@@ -145,9 +147,10 @@ func (b *builder) addStacks(p *analysis.Profile) []int32 {
 			node = nodeOf[caller]
 		}
 		for _, kind := range kindsOf[stack.Frame] {
-			node = number(b.nodes, [2]int32{node, kind}, len(n.Kind), func() {
-				n.Kind, n.Up = append(n.Kind, kind), append(n.Up, int32(len(n.Up))-node)
-			})
+			caller := node
+			if node = b.calls.Add(kind, caller-1) + 1; int(node) == len(n.Kind) {
+				n.Kind, n.Up = append(n.Kind, kind), append(n.Up, node-caller)
+			}
 		}
 		nodeOf[stack.Stack] = node
 	}, func(analysis.Node) {})
