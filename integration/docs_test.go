@@ -68,7 +68,8 @@ func TestDocsCommands(t *testing.T) {
 			}
 		}
 		t.Run(strings.TrimPrefix(path, testenv.Repo()+"/"), func(t *testing.T) {
-			cmd := testenv.Command(t, t.TempDir(), "bash", "-exc", prologue+docsHurry.Replace(commands))
+			// perf record would take a pipe on its stdout for the place to write to.
+			cmd := testenv.Command(t, t.TempDir(), "bash", "-exc", "exec >output\n"+prologue+docsHurry.Replace(commands))
 			cmd.Env = append(cmd.Env, "REPO="+testenv.Repo(), "CART_JAR="+jar, "GOCACHE="+caches[0], "GOMODCACHE="+caches[1],
 				"PATH="+filepath.Dir(testenv.Jitlens(t))+":"+filepath.Dir(jdk.Java())+":"+os.Getenv("PATH"))
 			testenv.Run(t, cmd)
