@@ -26,8 +26,8 @@ func agentPerfShare(lines []string, among string, what *regexp.Regexp) (part, wh
 
 func TestAgentFilesInPerf(t *testing.T) {
 	testenv.EachJDK(t, func(t *testing.T, jdk testenv.JDK) {
-		r := importNewRun(t)
-		args, _ := importKnownAnswers(t)
+		r := newWorkspace(t)
+		args, _ := publishKernel(t)
 		r.record("-k mono -F 3999", append([]string{jdk.Java(), r.probe()}, args...)...)
 
 		script, _ := r.run("perf", "script", "-F", "ip,sym,dso")
@@ -39,7 +39,7 @@ func TestAgentFilesInPerf(t *testing.T) {
 		r.run("perf", "inject", "--jit", "-i", "perf.data", "-o", "jit.data")
 		script, _ = r.run("perf", "script", "-i", "jit.data", "-F", "ip,sym,dso")
 		report, _ := r.run("perf", "report", "-i", "jit.data", "--stdio", "-q", "-n", "--dsos", agentJittedFiles(script), "--sort", "sym,srcline")
-		hot := importMarkedLine(t, testenv.Shared(t, "workloads", "KnownAnswers.java"), "// HOT publish")
+		hot := markedLine(t, testenv.Shared(t, "workloads", "KnownAnswers.java"), "// HOT publish")
 		var onLine, total int
 		for line := range strings.Lines(report) {
 			var share float64

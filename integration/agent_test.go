@@ -17,7 +17,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"jitlens/agent"
 	"jitlens/capture"
@@ -90,7 +89,7 @@ func (r agentRun) wait() (*exec.Cmd, io.Closer) {
 	if line, err := bufio.NewReader(stdout).ReadString('\n'); line != "ready\n" {
 		r.t.Fatalf("the JVM printed %q: %v", line, err)
 	}
-	agentEventually(r.t, "the hot method in the perf map", func() bool {
+	testenv.Eventually(r.t, "the hot method in the perf map", func() bool {
 		text, _ := os.ReadFile(agent.PerfMapPath(cmd.Process.Pid))
 		return bytes.Contains(text, []byte(agentHotMethod))
 	})
@@ -107,15 +106,6 @@ func (r agentRun) companion() int {
 		}
 	}
 	return 0
-}
-
-func agentEventually(t *testing.T, what string, happened func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !happened(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 // agentWantWhole checks that the files hold all that the capture does.
@@ -227,7 +217,7 @@ func TestAgentCompanionStandsApart(t *testing.T) {
 	}
 	_ = stdin.Close()
 	_ = jvm.Wait()
-	agentEventually(t, "the companion to end", func() bool { return r.companion() == 0 })
+	testenv.Eventually(t, "the companion to end", func() bool { return r.companion() == 0 })
 }
 
 func TestAgentFilesAreWholeAfterASignal(t *testing.T) {
@@ -241,7 +231,7 @@ func TestAgentFilesAreWholeAfterASignal(t *testing.T) {
 			_ = syscall.Kill(-jvm.Process.Pid, signal) // A terminal signals the whole group.
 			_ = jvm.Wait()
 			if signal == syscall.SIGKILL {
-				agentEventually(t, "the companion to end", func() bool { return r.companion() == 0 })
+				testenv.Eventually(t, "the companion to end", func() bool { return r.companion() == 0 })
 			}
 			agentWantWhole(t, r.folder())
 		})

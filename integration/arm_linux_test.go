@@ -68,7 +68,7 @@ func armCheckJitdump(t *testing.T, arch, folder string) {
 	if err := (&agent.Export{Capture: folder, Format: agent.Jitdump}).Write(&exported); err != nil {
 		t.Fatal(err)
 	}
-	agentEventually(t, "the companion's whole jitdump", func() bool {
+	testenv.Eventually(t, "the companion's whole jitdump", func() bool {
 		written, _ := os.ReadFile(agentDump(folder))
 		return bytes.Equal(written, exported.Bytes())
 	})

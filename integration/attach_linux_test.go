@@ -125,16 +125,7 @@ func (j *attachJVM) threadsNamed(name string) int {
 // awaitDetach waits for the last session's thread, which ends once it has switched everything off.
 func (j *attachJVM) awaitDetach() {
 	j.t.Helper()
-	attachEventually(j.t, "the probe's threads to end", func() bool { return j.threadsNamed("jitlens") == 0 })
-}
-
-func attachEventually(t *testing.T, what string, happened func() bool) {
-	t.Helper()
-	for start := time.Now(); !happened(); time.Sleep(2 * time.Millisecond) {
-		if time.Since(start) > time.Minute {
-			t.Fatalf("waited a minute for %s", what)
-		}
-	}
+	testenv.Eventually(j.t, "the probe's threads to end", func() bool { return j.threadsNamed("jitlens") == 0 })
 }
 
 // checkTidy checks that attaching has left one copy of the probe, and no file or mount.
@@ -304,7 +295,7 @@ func TestAttachSparesWhatASignalWouldHarm(t *testing.T) {
 		j := attachStart(t, testenv.NewestJDK(t), "idle")
 		_ = j.cmd.Process.Signal(syscall.SIGSTOP)
 		defer func() { _ = j.cmd.Process.Signal(syscall.SIGCONT) }()
-		attachEventually(t, "the JVM to stop", func() bool { return strings.Contains(j.proc("status"), "(stopped)") })
+		testenv.Eventually(t, "the JVM to stop", func() bool { return strings.Contains(j.proc("status"), "(stopped)") })
 		attachExpectRefusal(t, j.pid, "is stopped")
 	})
 }

@@ -95,9 +95,9 @@ func attachRounds(t *testing.T, jdk testenv.JDK, rounds int, round func(pid int)
 			unloaded, before = j.unloaded(), attachMeasure(j.pid)
 		}
 	}
-	attachEventually(t, "classes to unload", func() bool { return j.unloaded() > unloaded })
+	testenv.Eventually(t, "classes to unload", func() bool { return j.unloaded() > unloaded })
 	var after attachFootprint
-	attachEventually(t, "the threads and descriptors to be as before", func() bool {
+	testenv.Eventually(t, "the threads and descriptors to be as before", func() bool {
 		after = attachMeasure(j.pid) // The JVM opens a file now and then, to read its cgroup's limits.
 		return after.threads <= before.threads && after.descriptors <= before.descriptors
 	})
@@ -132,7 +132,7 @@ func TestAttachEndsWhenJitlensIsKilled(t *testing.T) {
 	j := attachStart(t, testenv.NewestJDK(t), "spin")
 	server := serveStart(t, j.pid, "--engine", "timer")
 	go func() { _, _ = serveFetch(server.url + "?seconds=60") }()
-	attachEventually(t, "the timers", func() bool { return j.proc("timers") != "" })
+	testenv.Eventually(t, "the timers", func() bool { return j.proc("timers") != "" })
 	_ = server.cmd.Process.Kill()
 	j.awaitDetach()
 	j.checkTidy()

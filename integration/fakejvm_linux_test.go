@@ -261,7 +261,7 @@ func fakeSample(t *testing.T, profiler *live.Profiler, conn *agent.Conn) {
 	}
 	defer jvm.Close()
 	window := profiler.Open()
-	agentEventually(t, "a sample", func() bool { return window.Samples() > 0 })
+	testenv.Eventually(t, "a sample", func() bool { return window.Samples() > 0 })
 	if code := window.Finish().Code; !slices.ContainsFunc(code, func(c recording.Code) bool { return c.Name == "replayed" }) {
 		t.Error("a session has no replay")
 	}

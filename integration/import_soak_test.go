@@ -10,7 +10,7 @@ import (
 )
 
 func TestImportJavacWorkload(t *testing.T) {
-	r := importNewRun(t)
+	r := newWorkspace(t)
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		t.Fatal(err)

@@ -30,9 +30,9 @@ var (
 )
 
 func TestImportThreeCommands(t *testing.T) {
-	kernel, onHotLine := importKnownAnswers(t)
+	kernel, onHotLine := publishKernel(t)
 	testenv.EachJDK(t, func(t *testing.T, jdk testenv.JDK) {
-		r := importNewRun(t)
+		r := newWorkspace(t)
 		printed := r.record("-k mono -g", slices.Concat([]string{jdk.Java(), "-Xcheck:jni", importFramePointers, r.probe()}, kernel)...)
 		// JDK 8's launcher earns warnings of its own.
 		alone, aloneErr := r.run(jdk.Java(), slices.Concat([]string{"-Xcheck:jni"}, kernel[:len(kernel)-1], []string{"0"})...)
@@ -60,11 +60,11 @@ func TestImportThreeCommands(t *testing.T) {
 }
 
 func TestImportForgottenFlags(t *testing.T) {
-	kernel, onHotLine := importKnownAnswers(t)
+	kernel, onHotLine := publishKernel(t)
 	java := testenv.NewestJDK(t).Java()
 
 	t.Run("clock and frame pointers", func(t *testing.T) {
-		r := importNewRun(t)
+		r := newWorkspace(t)
 		r.record("-g", slices.Concat([]string{java, r.probe()}, kernel)...)
 		p, summary := r.profile()
 		p.wantShare(t, "on the marked line", 85, onHotLine, importInKernel)
@@ -74,7 +74,7 @@ func TestImportForgottenFlags(t *testing.T) {
 		}
 	})
 	t.Run("stack copies need no frame pointers", func(t *testing.T) {
-		r := importNewRun(t)
+		r := newWorkspace(t)
 		r.record("-k mono --call-graph dwarf,16384 -F 999 -z", slices.Concat([]string{java, r.probe()}, kernel)...)
 		p, summary := r.profile()
 		p.wantShare(t, "on the marked line", 75, onHotLine, importInKernel)
@@ -84,7 +84,7 @@ func TestImportForgottenFlags(t *testing.T) {
 		}
 	})
 	t.Run("no probe", func(t *testing.T) {
-		r := importNewRun(t)
+		r := newWorkspace(t)
 		r.record("", slices.Concat([]string{java}, kernel)...)
 		if p, summary := r.profile(); p.count() != r.perfCount() || p.count(importUnknown) < 20 || !strings.Contains(summary, "jitlens agent path") {
 			t.Errorf("%d samples, %d unknown, and the summary\n%s", p.count(), p.count(importUnknown), summary)
@@ -96,7 +96,7 @@ func TestImportReusedAddresses(t *testing.T) {
 	classes := testenv.Compile(t, "testdata/Phases.java")
 	for name, flags := range map[string]string{"with -k mono": "-k mono -g", "without": "-g"} {
 		t.Run(name, func(t *testing.T) {
-			r := importNewRun(t)
+			r := newWorkspace(t)
 			r.record(flags, testenv.NewestJDK(t).Java(), importFramePointers, "-XX:ReservedCodeCacheSize=4m", "-XX:+UseSerialGC", "-Xbatch",
 				r.probe(), "-cp", classes, "Phases", "20")
 			p, _ := r.profile()
@@ -105,7 +105,7 @@ func TestImportReusedAddresses(t *testing.T) {
 	}
 }
 
-func importCheckPhases(t *testing.T, r importRun, p importProfile) {
+func importCheckPhases(t *testing.T, r workspace, p importProfile) {
 	t.Helper()
 	if shared := importSharedCode(t, r.path("jitlens.jlr"), "Phases$Alpha", "Phases$Omega"); shared < 10 {
 		t.Errorf("only %d compilations lie where one of the other phase lay", shared)
@@ -125,7 +125,7 @@ func importCheckPhases(t *testing.T, r importRun, p importProfile) {
 }
 
 // importCheckJavac compares the profile of a javac run with what perf says about the same samples.
-func importCheckJavac(t *testing.T, r importRun) {
+func importCheckJavac(t *testing.T, r workspace) {
 	t.Helper()
 	p, _ := r.profile()
 	if got, want := p.count(), r.perfCount(); got != want {
@@ -142,15 +142,15 @@ func importCheckJavac(t *testing.T, r importRun) {
 }
 
 func TestImportJavac(t *testing.T) {
-	r := importNewRun(t)
+	r := newWorkspace(t)
 	r.record("-k mono -g -F 9999", testenv.NewestJDK(t).Tool("javac"), "-J"+importFramePointers, "-J"+r.probe(), "-d", r.dir,
 		testenv.Shared(t, "workloads", "KnownAnswers.java"), testenv.Repo("integration", "testdata", "Phases.java"))
 	importCheckJavac(t, r)
 }
 
 func TestImportSeveralJVMsAndEventsFromAPipe(t *testing.T) {
-	kernel, onHotLine := importKnownAnswers(t)
-	r := importNewRun(t)
+	kernel, onHotLine := publishKernel(t)
+	r := newWorkspace(t)
 	java := strings.Join(slices.Concat([]string{testenv.NewestJDK(t).Java(), importFramePointers, r.probe()}, kernel), " ")
 	r.run("bash", "-o", "pipefail", "-c", fmt.Sprintf(
 		"perf record -q -N --no-bpf-event -k mono -g -e task-clock/freq=999/ -e page-faults/period=50/ -o - -- sh -c '%[1]s & %[1]s; wait' | %s import -",
@@ -171,8 +171,8 @@ func TestImportSeveralJVMsAndEventsFromAPipe(t *testing.T) {
 }
 
 func TestImportMovedAndCutFiles(t *testing.T) {
-	kernel, onHotLine := importKnownAnswers(t)
-	r := importNewRun(t)
+	kernel, onHotLine := publishKernel(t)
+	r := newWorkspace(t)
 	r.record("-k mono -g", slices.Concat([]string{testenv.NewestJDK(t).Java(), importFramePointers, r.probe()}, kernel)...)
 	whole, _ := r.profile()
 	dumps, _ := filepath.Glob(r.path(".debug/jit/*/jit-*.dump"))
@@ -228,8 +228,8 @@ func TestImportMovedAndCutFiles(t *testing.T) {
 
 func TestImportOtherProducers(t *testing.T) {
 	t.Run("HotSpot's perf map", func(t *testing.T) {
-		kernel, _ := importKnownAnswers(t)
-		r := importNewRun(t)
+		kernel, _ := publishKernel(t)
+		r := newWorkspace(t)
 		java := []string{"sh", "-c", `echo $$ >pid; exec "$0" "$@"`, testenv.NewestJDK(t).Java(), importFramePointers, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit"}
 		r.record("-g", slices.Concat(java, kernel)...)
 		pid, _ := os.ReadFile(r.path("pid"))
@@ -239,7 +239,7 @@ func TestImportOtherProducers(t *testing.T) {
 		p.wantShare(t, "whole stacks", 95, importNot(importTruncated), importUnder("KnownAnswers"))
 	})
 	t.Run("node's jitdump", func(t *testing.T) {
-		r := importNewRun(t)
+		r := newWorkspace(t)
 		script := "function hot(n) { let s = 0; for (let i = 0; i < n; i++) s += i % 7; return s }; for (let i = 0; i < 3000; i++) hot(50000)"
 		r.record("-k mono -g", testenv.Tool(t, "node"), "--perf-prof", "-e", script)
 		if p, summary := r.profile(); p.count(importUnder("*hot")) < 50 {
@@ -251,17 +251,17 @@ func TestImportOtherProducers(t *testing.T) {
 func TestImportSourceMaps(t *testing.T) {
 	java := testenv.NewestJDK(t).Java()
 	t.Run("Kotlin", func(t *testing.T) {
-		r := importNewRun(t)
+		r := newWorkspace(t)
 		sources := testenv.Repo("integration", "testdata", "kotlin")
 		compile := testenv.Command(t, r.dir, testenv.Tool(t, "kotlinc"), "-J-XX:TieredStopAtLevel=1", "-nowarn", "-include-runtime", "-d", "app.jar", sources)
 		testenv.Run(t, compile)
 		r.record("-k mono -g", java, importFramePointers, r.probe(), "-cp", "app.jar", "com.acme.MainKt")
 		p, _ := r.profile()
-		line := importMarkedLine(t, filepath.Join(sources, "Mixing.kt"), "// HOT kotlin")
+		line := markedLine(t, filepath.Join(sources, "Mixing.kt"), "// HOT kotlin")
 		p.wantShare(t, "on the inline function's line", 70, importAt("com/acme/Mixing.kt", line), importUnder("MainKt.spin("))
 	})
 	t.Run("JSP", func(t *testing.T) {
-		r := importNewRun(t)
+		r := newWorkspace(t)
 		classes := testenv.Compile(t, "testdata/Page.java")
 		r.record("-k mono -g", java, importFramePointers, r.probe(), "-cp", classes, "Page", filepath.Join(classes, "Page$Servlet.class"))
 		p, _ := r.profile()
@@ -274,19 +274,19 @@ func TestImportPublicFiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := importNewRun(t)
+	r := newWorkspace(t)
 	for line := range strings.Lines(string(list)) {
 		name, want, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		r.profile(testenv.Shared(t, "perfdata", name))
-		if got := importOpenRecording(t, r.path("jitlens.jlr")).Samples.Len(); fmt.Sprint(got) != want {
+		if got := openRecording(t, r.path("jitlens.jlr")).Samples.Len(); fmt.Sprint(got) != want {
 			t.Errorf("%s: %d samples, want %s", name, got, want)
 		}
 	}
 }
 
 func TestImportRunningJVMAttachedTwice(t *testing.T) {
-	kernel, onHotLine := importKnownAnswers(t)
-	r := importNewRun(t)
+	kernel, onHotLine := publishKernel(t)
+	r := newWorkspace(t)
 	jvm := testenv.Command(t, r.dir, testenv.NewestJDK(t).Java(), slices.Concat(
 		[]string{importFramePointers, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-XX:+StartAttachListener"},
 		kernel[:len(kernel)-1], []string{"600"})...)
@@ -306,7 +306,7 @@ func TestImportRunningJVMAttachedTwice(t *testing.T) {
 		t.Errorf("%d unknown samples, and the summary\n%s", p.count(importUnknown), summary)
 	}
 	var interpreters int
-	for _, code := range importOpenRecording(t, r.path("jitlens.jlr")).Code {
+	for _, code := range openRecording(t, r.path("jitlens.jlr")).Code {
 		if code.Kind == recording.CodeInterpreter {
 			interpreters++
 		}

@@ -21,7 +21,7 @@ func TestOprofileOptionAndExportAgree(t *testing.T) {
 	r := agentNewRun(t, testenv.NewestJDK(t))
 	cmd := r.java(r.option("oprofile"), "AgentTarget", "wait")
 	testenv.Run(t, cmd)
-	agentEventually(t, "the companion's end", func() bool { return r.companion() == 0 })
+	testenv.Eventually(t, "the companion's end", func() bool { return r.companion() == 0 })
 	path := oprofileDump(t, r.folder())
 	written, err := os.ReadFile(path)
 	if err != nil || !bytes.HasPrefix(written, []byte("jItO")) || !bytes.Contains(written, []byte(agentHotMethod+"\x00")) ||

@@ -59,7 +59,7 @@ func TestOprofileConverts(t *testing.T) {
 	r, started := agentNewRun(t, jdk), time.Now()
 	classes := testenv.Compile(t, "testdata/ArmTarget.java")
 	testenv.Run(t, testenv.Command(t, r.dir, jdk.Java(), r.option("oprofile"), "-Xbatch", "-cp", classes, "ArmTarget"))
-	agentEventually(t, "the companion's end", func() bool { return r.companion() == 0 })
+	testenv.Eventually(t, "the companion's end", func() bool { return r.companion() == 0 })
 	oprofileDump(t, r.folder())
 	path := oprofileConvert(t, agentPID(r.folder()), started)
 	file, symbols := oprofileSymbols(t, path)

@@ -214,12 +214,3 @@ func recordWantNear(t *testing.T, what string, got, want time.Duration, toleranc
 		t.Logf("%s: got %v of %v (%+.1f%%)", what, got, want, 100*off)
 	}
 }
-
-func recordAwait(t *testing.T, what string, happened func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}

@@ -227,7 +227,7 @@ func TestRecordEndings(t *testing.T) {
 func TestRecordDelayAndDuration(t *testing.T) {
 	run := recordCommand(t, "--delay 400ms -d 300ms", recordBurn(t, "spin", "ready")...).start()
 	run.ready()
-	recordAwait(t, "the profile", func() bool { _, err := os.Stat(filepath.Join(run.dir, "jitlens.pb.gz")); return err == nil })
+	testenv.Eventually(t, "the profile", func() bool { _, err := os.Stat(filepath.Join(run.dir, "jitlens.pb.gz")); return err == nil })
 	run.resume()
 	rec := run.finish()
 	if rec.Info.Duration < 300*time.Millisecond || recordWeight(rec, "spin") > rec.Info.Duration+20*time.Millisecond {
@@ -304,17 +304,17 @@ func TestRecordRunningJVM(t *testing.T) {
 	attach := func(flags string) *recordRun { return recordCommand(t, fmt.Sprintf("-p %d %s", pid, flags)) }
 
 	runs := []*recordRun{attach("--engine timer").start()}
-	recordAwait(t, "timers", func() bool { return recordTimers(pid) > idle })
+	testenv.Eventually(t, "timers", func() bool { return recordTimers(pid) > idle })
 	cramped := attach("")
 	cramped.cmd.Args[1] = "--nofile=1024"
 	runs = append(runs, cramped.start())
-	recordAwait(t, "a second set of timers", func() bool { return recordTimers(pid) > 2*idle })
+	testenv.Eventually(t, "a second set of timers", func() bool { return recordTimers(pid) > 2*idle })
 	roomy := attach("--engine perf")
 	if runtime.NumCPU() > 3 {
 		roomy.cmd.Args[1] = "--core=0" // The default limit of 4096 is then too low.
 	}
 	runs = append(runs, roomy.start())
-	recordAwait(t, "perf events", func() bool { return recordEvents(roomy.cmd.Process.Pid) > idle*runtime.NumCPU() })
+	testenv.Eventually(t, "perf events", func() bool { return recordEvents(roomy.cmd.Process.Pid) > idle*runtime.NumCPU() })
 	time.Sleep(200 * time.Millisecond) // Nothing shows when they have been enabled.
 
 	wakings := recordWakings(t, pid, "idle")
@@ -327,7 +327,7 @@ func TestRecordRunningJVM(t *testing.T) {
 		if i < len(runs)-1 {
 			run.signal(syscall.SIGINT)
 		} else { // The last one ends with the JVM.
-			recordAwait(t, "the timers to go", func() bool { return recordTimers(pid) == 0 })
+			testenv.Eventually(t, "the timers to go", func() bool { return recordTimers(pid) == 0 })
 			jvm.resume()
 		}
 		run.wait(0)
@@ -377,7 +377,7 @@ func TestRecordNeverHoldsUpTheJVM(t *testing.T) {
 			run := recordCommand(t, "--engine "+engine, slices.Concat(burn[:len(burn)-4], []string{"spin", "ready", "brief:50"})...).start()
 			pid := run.ready()
 			run.signal(syscall.SIGKILL)
-			recordAwait(t, "the timers to go", func() bool { return recordTimers(pid) == 0 })
+			testenv.Eventually(t, "the timers to go", func() bool { return recordTimers(pid) == 0 })
 			run.resume()
 			if out := run.wait(-1); out != recordDone {
 				t.Errorf("the JVM printed %q\n%s", out, &run.stderr)
@@ -423,7 +423,7 @@ func TestRecordAsRootACommandThatChangesUser(t *testing.T) {
 	if os.Getuid() != 0 {
 		testenv.Missing(t, "root")
 	}
-	r := importNewRun(t)
+	r := newWorkspace(t)
 	user := strconv.Itoa(recordUser)
 	_, summary := r.run(testenv.Jitlens(t), "record", "--", testenv.Tool(t, "setpriv"), "--reuid", user, "--regid", user, "--clear-groups",
 		testenv.NewestJDK(t).Java(), "-cp", cartClasses(t), "com.acme.Cart", "1")

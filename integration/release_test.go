@@ -28,26 +28,26 @@ func cartClasses(t *testing.T) string {
 }
 
 func TestReleaseRunsWithOnlyAJRE(t *testing.T) {
-	for name, install := range map[string]func(r importRun) string{
-		"go install": func(r importRun) string {
+	for name, install := range map[string]func(r workspace) string{
+		"go install": func(r workspace) string {
 			cmd := testenv.Command(r.t, testenv.Repo(), "go", "install", "./cmd/jitlens")
 			cmd.Env = append(os.Environ(), "GOBIN="+r.dir, "CGO_ENABLED=0")
 			testenv.Run(r.t, cmd)
 			return r.path("jitlens")
 		},
-		"archive": func(r importRun) string {
+		"archive": func(r workspace) string {
 			name := "jitlens-" + version.Number + "-linux-" + runtime.GOARCH
 			r.run("tar", "xf", releaseFile(r.t, name+".tar.gz"))
 			return r.path(name + "/jitlens")
 		},
-		"deb": func(r importRun) string {
+		"deb": func(r workspace) string {
 			r.run(testenv.Tool(r.t, "dpkg-deb"), "-x", releaseFile(r.t, "jitlens_"+version.Number+"_"+runtime.GOARCH+".deb"), ".")
 			r.run("bash", "-n", "usr/share/bash-completion/completions/jitlens")
 			return r.path("usr/bin/jitlens")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := importNewRun(t)
+			r := newWorkspace(t)
 			jitlens, jre := install(r), testenv.File(t, filepath.Join(testenv.RequireJDK(t, 8).Home, "jre/bin"))
 			if out, _ := r.run(jitlens, "--version"); !strings.Contains(out, version.Number) {
 				t.Errorf("--version printed %q", out)
@@ -63,7 +63,7 @@ func TestReleaseRunsWithOnlyAJRE(t *testing.T) {
 
 func TestReleaseRunsOnARM(t *testing.T) {
 	testenv.EachEmulatedJVM(t, func(t *testing.T, jvm testenv.EmulatedJVM) {
-		r := importNewRun(t)
+		r := newWorkspace(t)
 		name := "jitlens-" + version.Number + "-linux-" + jvm.Arch
 		r.run("tar", "xf", releaseFile(t, name+".tar.gz"))
 		java := jvm.Java("-XX:+UseSerialGC", "-cp", cartClasses(t), "com.acme.Cart", "2")

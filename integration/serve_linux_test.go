@@ -124,7 +124,7 @@ func TestServeEndsAWindowWithItsJVM(t *testing.T) {
 		_, err := serveFetch(server.url + "?seconds=300")
 		failed <- err
 	}()
-	attachEventually(t, "the window to open", func() bool { return j.proc("timers") != "" })
+	testenv.Eventually(t, "the window to open", func() bool { return j.proc("timers") != "" })
 	j.stop()
 	if err := <-failed; err != nil {
 		t.Error(err)

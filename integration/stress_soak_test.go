@@ -120,7 +120,7 @@ func (c stressCase) withRecord(t *testing.T, jdk testenv.JDK, duration time.Dura
 // export waits for the companion to end, and returns the capture's jitdump and warnings.
 func (r stressAgent) export() (dump []byte, warnings []string) {
 	r.t.Helper()
-	recordAwait(r.t, "the companion's end", func() bool { return r.files.companion() == 0 })
+	testenv.Eventually(r.t, "the companion's end", func() bool { return r.files.companion() == 0 })
 	var out bytes.Buffer
 	export := agent.Export{Capture: r.files.folder(), Format: agent.Jitdump, Warn: func(w string) { warnings = append(warnings, w) }}
 	r.check(export.Write(&out))
@@ -217,7 +217,7 @@ func TestStressStoppedRecorder(t *testing.T) {
 		r := stressLoaders.withRecord(t, testenv.NewestJDK(t), 10*time.Second, "-F 2000 --engine "+engine)
 		pid := r.ready()
 		r.signal(syscall.SIGSTOP)
-		recordAwait(t, "the JVM's exit", func() bool {
+		testenv.Eventually(t, "the JVM's exit", func() bool {
 			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 			return bytes.Contains(status, []byte("zombie"))
 		})
@@ -234,7 +234,7 @@ const stressKillSpan = time.Second
 // stressKill kills a process at a random moment of that span, once find has found it. It may have ended by then.
 func stressKill(t *testing.T, random *rand.Rand, find func() int) {
 	pid := 0
-	recordAwait(t, "the victim", func() bool { pid = find(); return pid != 0 })
+	testenv.Eventually(t, "the victim", func() bool { pid = find(); return pid != 0 })
 	victim, err := os.FindProcess(pid) // This holds on to the process, and not just to its number.
 	if err != nil {
 		t.Fatal(err)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Missing skips the test for want of something, or fails it in CI.
@@ -101,4 +102,14 @@ func Run(t testing.TB, cmd *exec.Cmd) (stdout, stderr string) {
 		t.Fatalf("%s: %v\n%s%s", cmd, err, &out, &errOut)
 	}
 	return out.String(), errOut.String()
+}
+
+// Eventually waits for something to happen, and fails the test after a minute.
+func Eventually(t testing.TB, what string, happened func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
 }

@@ -17,14 +17,14 @@ import (
 	"jitlens/recording"
 )
 
-// importRun is a folder in which perf record and jitlens import run.
-type importRun struct {
+// workspace is a folder, and a home, in which commands run.
+type workspace struct {
 	t   *testing.T
 	dir string
 }
 
-func importNewRun(t *testing.T) importRun {
-	r := importRun{t, t.TempDir()}
+func newWorkspace(t *testing.T) workspace {
+	r := workspace{t, t.TempDir()}
 	t.Cleanup(func() {
 		dumps, _ := filepath.Glob(r.path(".debug/jit/*/jit-*.dump"))
 		for _, dump := range dumps {
@@ -34,22 +34,22 @@ func importNewRun(t *testing.T) importRun {
 	return r
 }
 
-func (r importRun) run(program string, args ...string) (stdout, stderr string) {
+func (r workspace) run(program string, args ...string) (stdout, stderr string) {
 	r.t.Helper()
 	return testenv.Run(r.t, testenv.Command(r.t, r.dir, program, args...))
 }
 
-func (r importRun) path(name string) string { return filepath.Join(r.dir, name) }
+func (r workspace) path(name string) string { return filepath.Join(r.dir, name) }
 
 // probe returns the JVM option that loads the probe.
-func (r importRun) probe() string {
+func (r workspace) probe() string {
 	r.t.Helper()
 	path, _ := r.run(testenv.Jitlens(r.t), "agent", "path")
 	return "-agentpath:" + strings.TrimSpace(path)
 }
 
 // record runs perf record with flags over a command, and returns what the command printed.
-func (r importRun) record(flags string, command ...string) string {
+func (r workspace) record(flags string, command ...string) string {
 	r.t.Helper()
 	// -N and -B keep perf from copying every library into its cache.
 	args := slices.Concat(strings.Fields("record -q -N -B --no-bpf-event -e cpu-clock -F 3999 -o perf.data "+flags+" --"), command)
@@ -58,7 +58,7 @@ func (r importRun) record(flags string, command ...string) string {
 }
 
 // perfCount returns perf's own count of the samples.
-func (r importRun) perfCount() int64 {
+func (r workspace) perfCount() int64 {
 	r.t.Helper()
 	stats, _ := r.run("perf", "report", "--stats", "-i", "perf.data")
 	match := regexp.MustCompile(`SAMPLE events: +(\d+)`).FindStringSubmatch(stats)
@@ -70,13 +70,13 @@ func (r importRun) perfCount() int64 {
 }
 
 // profile runs jitlens import, and returns the pprof profile and the summary.
-func (r importRun) profile(args ...string) (importProfile, string) {
+func (r workspace) profile(args ...string) (importProfile, string) {
 	r.t.Helper()
 	_, summary := r.run(testenv.Jitlens(r.t), append([]string{"import"}, args...)...)
 	return r.readProfile(), summary
 }
 
-func (r importRun) readProfile() importProfile {
+func (r workspace) readProfile() importProfile {
 	r.t.Helper()
 	data, err := os.ReadFile(r.path("jitlens.pb.gz"))
 	if err != nil {
@@ -145,8 +145,8 @@ func importNot(test importTest) importTest {
 	return func(s *profile.Sample) bool { return !test(s) }
 }
 
-// importMarkedLine returns the number of the line that holds a marker.
-func importMarkedLine(t *testing.T, path, marker string) int64 {
+// markedLine returns the number of the line that holds a marker.
+func markedLine(t *testing.T, path, marker string) int64 {
 	t.Helper()
 	text, err := os.ReadFile(path)
 	before, _, found := strings.Cut(string(text), marker)
@@ -156,15 +156,15 @@ func importMarkedLine(t *testing.T, path, marker string) int64 {
 	return int64(strings.Count(before, "\n") + 1)
 }
 
-// importKnownAnswers returns the JVM arguments that run the publish kernel, and the test for its hot line.
-func importKnownAnswers(t *testing.T) (args []string, onHotLine importTest) {
+// publishKernel returns the JVM arguments that run the publish kernel, and the test for its hot line.
+func publishKernel(t *testing.T) (args []string, onHotLine importTest) {
 	t.Helper()
 	source := testenv.Shared(t, "workloads", "KnownAnswers.java")
 	return []string{"-cp", testenv.Compile(t, source), "KnownAnswers", "publish", "1"},
-		importAt("KnownAnswers.java", importMarkedLine(t, source, "// HOT publish"))
+		importAt("KnownAnswers.java", markedLine(t, source, "// HOT publish"))
 }
 
-func importOpenRecording(t *testing.T, path string) *recording.Recording {
+func openRecording(t *testing.T, path string) *recording.Recording {
 	t.Helper()
 	rec, err := recording.Open(path)
 	if err != nil {
@@ -176,7 +176,7 @@ func importOpenRecording(t *testing.T, path string) *recording.Recording {
 // importSharedCode counts the compilations of one class that overlap one of another class.
 func importSharedCode(t *testing.T, path, class, other string) (shared int) {
 	t.Helper()
-	rec := importOpenRecording(t, path)
+	rec := openRecording(t, path)
 	classOf := func(c recording.Code) string {
 		if c.Method == recording.None {
 			return ""
