@@ -85,14 +85,18 @@ func attachMeasure(pid int) attachFootprint {
 }
 
 // attachRounds attaches again and again to a JVM that loads, compiles and drops classes.
+// Such a JVM grows for minutes by itself, so a second one is left alone as a control.
 func attachRounds(t *testing.T, jdk testenv.JDK, rounds int, round func(pid int)) {
-	j := attachStart(t, jdk, "churn 2", "-Xms64m", "-XX:+AlwaysPreTouch", "-XX:-UseDynamicNumberOfCompilerThreads", "-XX:+IgnoreUnrecognizedVMOptions")
-	var before attachFootprint
+	options := []string{"-Xms64m", "-XX:+AlwaysPreTouch", "-XX:-UseDynamicNumberOfCompilerThreads", "-XX:+IgnoreUnrecognizedVMOptions"}
+	j, control := attachStart(t, jdk, "churn 2", options...), attachStart(t, jdk, "churn 2", options...)
+	defer control.stop()
+	defer j.stop()
+	var before, controlBefore attachFootprint
 	var unloaded int
 	for i := range rounds {
 		round(j.pid)
 		if j.awaitDetach(); i == rounds/4 {
-			unloaded, before = j.unloaded(), attachMeasure(j.pid)
+			unloaded, before, controlBefore = j.unloaded(), attachMeasure(j.pid), attachMeasure(control.pid)
 		}
 	}
 	testenv.Eventually(t, "classes to unload", func() bool { return j.unloaded() > unloaded })
@@ -102,8 +106,9 @@ func attachRounds(t *testing.T, jdk testenv.JDK, rounds int, round func(pid int)
 		return after.threads <= before.threads && after.descriptors <= before.descriptors
 	})
 	t.Logf("after round %d: %+v; after round %d: %+v; %d classes unloaded in between", rounds/4+1, before, rounds, after, j.unloaded()-unloaded)
-	if after.residentKB > before.residentKB+8<<10 {
-		t.Errorf("the JVM grew from %d kB to %d kB", before.residentKB, after.residentKB)
+	grown, controlGrown := after.residentKB-before.residentKB, attachMeasure(control.pid).residentKB-controlBefore.residentKB
+	if t.Logf("the JVM grew by %d kB, and the control by %d kB", grown, controlGrown); grown > max(controlGrown, 0)+8<<10 {
+		t.Error("the JVM grew by over 8 MB more than the control")
 	}
 	j.checkTidy()
 }
