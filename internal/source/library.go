@@ -33,7 +33,13 @@ type File struct {
 // Library reads source files from folders and archives. A nil Library has none.
 type Library struct {
 	places []*place
-	files  map[string]*File
+	files  map[string]lookUp
+}
+
+// lookUp is the outcome of a search. A failed one is the dearest to repeat.
+type lookUp struct {
+	file *File
+	err  error
 }
 
 // place is a folder, an archive or a single source file.
@@ -41,6 +47,8 @@ type place struct {
 	path    string
 	kind    placeKind
 	archive *zip.ReadCloser
+	// entries holds the archive's files by base name.
+	entries map[string][]*zip.File
 }
 
 type placeKind uint8
@@ -55,7 +63,7 @@ const (
 // A path is a source file, a jar or zip of sources, or a folder: a source root, a build, or one
 // that holds such archives.
 func Open(paths, fallbacks []string) (*Library, error) {
-	l := &Library{files: map[string]*File{}}
+	l := &Library{files: map[string]lookUp{}}
 	for _, name := range paths {
 		info, err := os.Stat(name)
 		if err != nil {
@@ -117,14 +125,19 @@ func (l *Library) Read(name string) (*File, error) {
 	if l == nil || !fs.ValidPath(name) {
 		return nil, ErrNotFound
 	}
-	if file, ok := l.files[name]; ok {
-		return file, nil
+	result, ok := l.files[name]
+	if !ok {
+		result.file, result.err = l.search(name)
+		l.files[name] = result
 	}
+	return result.file, result.err
+}
+
+func (l *Library) search(name string) (*File, error) {
 	notFound := ErrNotFound
 	for _, p := range l.places {
 		file, err := p.read(name)
 		if err == nil {
-			l.files[name] = file
 			return file, nil
 		}
 		if !errors.Is(err, ErrNotFound) {
@@ -138,6 +151,11 @@ func (p *place) open() (err error) {
 	if p.archive == nil {
 		if p.archive, err = zip.OpenReader(p.path); err != nil {
 			return fmt.Errorf("read sources from %s: %w", p.path, err)
+		}
+		p.entries = make(map[string][]*zip.File, len(p.archive.File))
+		for _, entry := range p.archive.File {
+			base := path.Base(entry.Name)
+			p.entries[base] = append(p.entries[base], entry)
 		}
 	}
 	return nil
@@ -187,7 +205,7 @@ func (p *place) readEntry(name string) (*File, error) {
 		return nil, err
 	}
 	var found *zip.File
-	for _, entry := range p.archive.File {
+	for _, entry := range p.entries[path.Base(name)] {
 		prefix, ok := strings.CutSuffix(entry.Name, name)
 		if ok && (prefix == "" || strings.HasSuffix(prefix, "/") && strings.Contains(name, "/")) &&
 			(found == nil || len(entry.Name) < len(found.Name)) {
