@@ -25,6 +25,9 @@ type annotator struct {
 	rec     *recording.Recording
 	sources *source.Library
 	index   *compiled.Index
+	// decoded is keyed by code, and holds the first compilations to be listed, which are the hottest.
+	decoded      map[int32]decoded
+	decodedLines int
 
 	// frames parallels the recording's Frames.
 	frames []frameCounters
@@ -45,7 +48,7 @@ const firstBatch = 512
 // It has to read all the samples, so ask for many functions together.
 func Each(p *analysis.Profile, functions []*analysis.Function, sources *source.Library, opts Options) iter.Seq[*Listing] {
 	return func(yield func(*Listing) bool) {
-		a := &annotator{profile: p, rec: p.Recording, sources: sources, index: compiled.NewIndex(p.Recording)}
+		a := &annotator{profile: p, rec: p.Recording, sources: sources, index: compiled.NewIndex(p.Recording), decoded: map[int32]decoded{}}
 		for rest, size := functions, firstBatch; len(rest) > 0; size *= 2 {
 			batch := rest[:min(size, len(rest))]
 			rest = rest[len(batch):]

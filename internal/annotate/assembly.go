@@ -62,12 +62,32 @@ type assembly struct {
 	*annotator
 	code      compiled.Code
 	codeIndex int32
-	lines     []disasm.Line
-	loops     []disasm.Loop
+	decoded
 	// sampled is keyed by line.
 	sampled map[int]*sampledLine
 	// chains is keyed by scope.
 	chains map[int32][]analysis.Position
+}
+
+// decoded is the part of an assembly that is the same for every function.
+type decoded struct {
+	lines []disasm.Line
+	loops []disasm.Loop
+}
+
+// maxDecodedLines bounds what is kept for the other functions that are inlined in the same code.
+const maxDecodedLines = 1 << 18
+
+func (a *annotator) decode(code compiled.Code, index int32) decoded {
+	d, kept := a.decoded[index]
+	if !kept {
+		d.lines = code.Split()
+		d.loops = code.Loops(d.lines)
+		if a.decodedLines += len(d.lines); a.decodedLines <= maxDecodedLines {
+			a.decoded[index] = d
+		}
+	}
+	return d
 }
 
 type sampledLine struct {
@@ -77,8 +97,7 @@ type sampledLine struct {
 }
 
 func (a *annotator) newAssembly(code compiled.Code, index int32, function *analysis.Function) *assembly {
-	lines := code.Split()
-	m := &assembly{a, code, index, lines, code.Loops(lines), map[int]*sampledLine{}, map[int32][]analysis.Position{}}
+	m := &assembly{a, code, index, a.decode(code, index), map[int]*sampledLine{}, map[int32][]analysis.Position{}}
 	for _, frame := range a.codeFrames[index] {
 		line := m.charged(frame)
 		if m.sampled[line] == nil {
@@ -177,7 +196,9 @@ func (m *assembly) region(first, end int) Region {
 }
 
 func (m *assembly) instruction(line int) Instruction {
-	m.code.Machine.Describe(m.lines, line)
+	if m.lines[line].Text == "" {
+		m.code.Machine.Describe(m.lines, line)
+	}
 	in := Instruction{Line: m.lines[line]}
 	in.Bytes = m.code.Bytes[in.Offset:in.End()]
 	if in.Kind == disasm.Data {
