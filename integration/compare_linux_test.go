@@ -55,9 +55,9 @@ func compareRecord(t *testing.T, jdk testenv.JDK, dir, name string, args ...stri
 	testenv.Run(t, testenv.Command(t, dir, testenv.Jitlens(t), args...))
 }
 
-func compareResult(t *testing.T, dir, base, next string) (regress.Result, string) {
+func compareResult(t *testing.T, dir, next string) (regress.Result, string) {
 	t.Helper()
-	out, status := outputsRun(t, dir, "compare", "--json", "--base", base, "--new", next)
+	out, status := outputsRun(t, dir, "compare", "--json", "--base", "base-*", "--new", next)
 	var result regress.Result
 	if err := json.Unmarshal([]byte(out), &result); err != nil || (status == 1) != (result.Verdict == regress.Regression) {
 		t.Fatalf("status %d, %v:\n%s", status, err, out)
@@ -91,7 +91,7 @@ func TestCompareNamesTheCause(t *testing.T) {
 		"exclude":    "JIT: Shop.sign(byte[]) is stuck in the interpreter",
 		"diffuse":    fmt.Sprintf("called from Shop.handle(String) at Shop.java:%d", plantedLine),
 	} {
-		if result, text := compareResult(t, dir, "base-*", side+"-*"); result.Verdict != regress.Regression || strings.Count(text, want) != 1 {
+		if result, text := compareResult(t, dir, side+"-*"); result.Verdict != regress.Regression || strings.Count(text, want) != 1 {
 			t.Errorf("%s: want %q once in:\n%s", side, want, text)
 		}
 	}

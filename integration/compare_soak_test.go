@@ -26,11 +26,11 @@ func TestCompareErrorRates(t *testing.T) {
 				compareRecord(t, jdk, dir, fmt.Sprintf("%s-%d", side, run), append(args, "300000")...)
 			}
 		}
-		if result, text := compareResult(t, dir, "base-*", "same-*"); result.Verdict == regress.Regression {
+		if result, text := compareResult(t, dir, "same-*"); result.Verdict == regress.Regression {
 			alarms++
 			t.Logf("trial %d, a false alarm:\n%s", trial, text)
 		}
-		result, text := compareResult(t, dir, "base-*", "slower-*")
+		result, text := compareResult(t, dir, "slower-*")
 		if i := slices.IndexFunc(result.Regressions, func(c regress.Change) bool {
 			return c.Function == "Shop.sign(byte[])" && len(c.Lines) > 0 && c.Lines[0].Line == line
 		}); i >= 0 {
@@ -55,7 +55,7 @@ func TestCompareFindsAStatementPreparedOnEveryOperation(t *testing.T) {
 		compareRecord(t, jdk, dir, fmt.Sprintf("base-%d", run), append(base, "150000")...)
 		compareRecord(t, jdk, dir, fmt.Sprintf("new-%d", run), append(prepared, "150000")...)
 	}
-	result, text := compareResult(t, dir, "base-*", "new-*")
+	result, text := compareResult(t, dir, "new-*")
 	t.Log(text)
 	if r := result.Regressions; len(r) != 1 || !strings.Contains(r[0].Function, "prepareStatement") || r[0].CallSite == nil || r[0].CallSite.Line != line {
 		t.Errorf("want one regression, called from line %d", line)

@@ -83,7 +83,8 @@ func (c *comparison) estimate(cost, yardstick amounts) estimate {
 	for side, views := range c.sides {
 		n := float64(len(views))
 		e.logError += (samplings[side] + between) / n
-		e.impactError += max(variances[side], math.Pow(means[side]+half, 2)*(samplings[side]+between)) / n
+		mean := means[side] + half
+		e.impactError += max(variances[side], mean*mean*(samplings[side]+between)) / n
 	}
 	e.logGrowth, e.logError = logMeans[1]-logMeans[0], math.Sqrt(e.logError)
 	e.impact, e.impactError = scale*(means[1]-means[0]), scale*math.Sqrt(e.impactError)
