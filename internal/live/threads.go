@@ -59,6 +59,12 @@ func (t *threadTable) innerID(outer int32) int32 {
 // outerID falls back, for a thread that has gone, on its inner id.
 func (t *threadTable) outerID(inner int32) int32 {
 	if t.proc.Namespaced {
+		// Listing the threads for each of them would be quadratic, and an earlier list has most.
+		for outer, id := range t.inner {
+			if id == inner && t.proc.InnerID(outer) == inner {
+				return outer
+			}
+		}
 		for _, outer := range t.proc.Threads() {
 			if t.innerID(outer) == inner {
 				return outer
