@@ -42,7 +42,7 @@ struct walk {
     struct offsets at;
     int memory;
     const char *nmethod_name; // Spares most blobs a read of their name.
-    struct known_method *known;
+    struct buffer known; // A hash table of known_method. A buffer gives large memory back to the system.
     size_t known_capacity;
     // The debug information of one nmethod, and what JVMTI would have made of it.
     struct buffer pcs, scopes, metadata, infos, methods, bcis;
@@ -118,7 +118,7 @@ static void list_blob(void *context, const char *blob, const char *heap_end) {
 
 static struct known_method *slot_for(struct walk *w, const void *method) {
     for (size_t i = (size_t)(((uint64_t)(uintptr_t)method * 0x9e3779b97f4a7c15ull) >> 32);; i++) {
-        struct known_method *slot = &w->known[i & (w->known_capacity - 1)];
+        struct known_method *slot = (struct known_method *)w->known.data + (i & (w->known_capacity - 1));
         if (slot->method == method || !slot->method) return slot;
     }
 }
@@ -143,14 +143,16 @@ static bool learn_methods(struct walk *w) {
     jvmti_free(jvmti, classes);
     size_t total = ids.length / sizeof(jmethodID);
     for (w->known_capacity = 1024; w->known_capacity < 2 * total;) w->known_capacity *= 2;
-    w->known = ids.failed ? NULL : calloc(w->known_capacity, sizeof *w->known);
-    for (size_t i = 0; w->known && i < total; i++) {
+    size_t size = w->known_capacity * sizeof(struct known_method);
+    bool allocated = !ids.failed && buffer_grow(&w->known, size);
+    if (allocated) memset(w->known.data, 0, size);
+    for (size_t i = 0; allocated && i < total; i++) {
         jmethodID id = ((jmethodID *)ids.data)[i];
         const char *method = id ? pointer_at((const char *)id) : NULL; // So it is up to JDK 25.
         if (method) *slot_for(w, method) = (struct known_method){method, id};
     }
     buffer_free(&ids);
-    return w->known;
+    return allocated;
 }
 
 static uint16_t intrinsic_of(struct walk *w, const char *method) {
@@ -266,8 +268,7 @@ bool codecache_replay(struct session *s, JNIEnv *jni) {
     else (*jni)->ExceptionClear(jni);
     if (!ready) buffer_free(&s->watch.listed);
     close(w.memory);
-    free(w.known);
-    struct buffer *buffers[] = {&w.pcs, &w.scopes, &w.metadata, &w.infos, &w.methods, &w.bcis};
+    struct buffer *buffers[] = {&w.known, &w.pcs, &w.scopes, &w.metadata, &w.infos, &w.methods, &w.bcis};
     for (size_t i = 0; i < sizeof buffers / sizeof *buffers; i++) buffer_free(buffers[i]);
     return ready;
 }
