@@ -34,7 +34,7 @@ func benchScale(l *lab) error {
 	if err != nil {
 		return err
 	}
-	large := l.newSubject(func() (program, error) { return l.sprawl(classes, 10_000, 1000, 100, 105), nil })
+	large := l.newSubject(func() (program, error) { return l.sprawl(classes, 10_000, 1000, 85, 105), nil })
 	if err := l.besideJavac("Sprawl", large, "java.lang.StringBuilder.append(long)", javac); err != nil {
 		return err
 	}

@@ -12,12 +12,12 @@ import java.util.concurrent.atomic.AtomicLong;
  * time than is live at once.
  *
  * <p>Usage: java -Xbatch -XX:TieredStopAtLevel=1 Sprawl THREADS DEPLOYMENTS CPU_SECONDS. Each deployment
- * brings about 1,000 compilations, which those options make quick and certain. Ten are live.
+ * brings about 1,200 compilations, which those options make quick and certain. Ten are live.
  */
 public class Sprawl {
     static final int CLASSES = 500, LIVE = 10, ROUTES = 16, ROUTE_DEPTH = 10, VARIED_DEPTH = 6, WARM_UP_CALLS = 300;
     static final Step[][] deployments = new Step[LIVE][];
-    /** One request runs at a time, so that the compiler is not starved. */
+    /** One worker runs at a time, so that the compiler is not starved. */
     static final Semaphore turns = new Semaphore(0, true);
     static final AtomicLong result = new AtomicLong();
 
@@ -85,20 +85,24 @@ public class Sprawl {
     /** Requests share their outer frames, as in a framework, and differ in the inner ones. */
     static void serveRequests() {
         ThreadLocalRandom random = ThreadLocalRandom.current();
+        for (int i = 0; i < 20; i++) {
+            Step[] steps = deployments[random.nextInt(LIVE)];
+            if (steps != null) {
+                long path = random.nextLong() << 2 * ROUTE_DEPTH;
+                result.addAndGet(steps[random.nextInt(ROUTES)].serve(path, ROUTE_DEPTH + random.nextInt(VARIED_DEPTH + 1), 4000));
+            }
+        }
+    }
+
+    static void work() {
         while (true) {
             turns.acquireUninterruptibly();
-            for (int i = 0; i < 20; i++) {
-                Step[] steps = deployments[random.nextInt(LIVE)];
-                if (steps != null) {
-                    long path = random.nextLong() << 2 * ROUTE_DEPTH;
-                    result.addAndGet(steps[random.nextInt(ROUTES)].serve(path, ROUTE_DEPTH + random.nextInt(VARIED_DEPTH + 1), 4000));
-                }
-            }
+            serveRequests();
             turns.release();
         }
     }
 
-    public static void main(String[] args) throws IOException, InterruptedException, ReflectiveOperationException {
+    public static void main(String[] args) throws IOException, ReflectiveOperationException {
         int threads = Integer.parseInt(args[0]), count = Integer.parseInt(args[1]);
         double cpuNanoseconds = Double.parseDouble(args[2]) * 1e9;
         String template;
@@ -106,7 +110,7 @@ public class Sprawl {
             template = new String(in.readAllBytes(), StandardCharsets.ISO_8859_1);
         }
         for (int i = 0; i < threads; i++) {
-            Thread worker = new Thread(Sprawl::serveRequests, "request-worker-" + i);
+            Thread worker = new Thread(Sprawl::work, "request-worker-" + i);
             worker.setDaemon(true);
             worker.start();
         }
@@ -120,7 +124,7 @@ public class Sprawl {
                 turns.release();
             }
             while (system.getProcessCpuTime() < cpuNanoseconds * (number + 1) / count) {
-                Thread.sleep(20);
+                serveRequests();
             }
         }
     }
