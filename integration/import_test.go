@@ -296,8 +296,12 @@ func TestImportRunningJVMAttachedTwice(t *testing.T) {
 	defer func() { _, _ = jvm.Process.Kill(), jvm.Wait() }()
 	pid := fmt.Sprint(jvm.Process.Pid)
 	session := `"$0" agent attach $1 && sleep 1.2 && "$0" agent detach $1`
-	r.record("-g -F 999 -p "+pid, "sh", "-c",
-		`until [ -S /tmp/.java_pid$1 ]; do sleep 0.05; done; `+session+" && "+session+" && sleep 3", testenv.Jitlens(t), pid)
+	// perf misses a thread that starts while perf is opening its events, and the listener maps the marker.
+	testenv.Eventually(t, "the attach listener", func() bool {
+		_, err := os.Stat("/tmp/.java_pid" + pid)
+		return err == nil
+	})
+	r.record("-g -F 999 -p "+pid, "sh", "-c", session+" && "+session+" && sleep 3", testenv.Jitlens(t), pid)
 	defer os.Remove("/tmp/.java_pid" + pid)
 
 	p, summary := r.profile()

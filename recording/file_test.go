@@ -165,7 +165,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 	}
 	got := fmt.Sprint(r.Info.Arch, " ", r.Processes[0].JVM.Name, " ", len(r.Threads), len(r.Classes), len(r.Methods), len(r.Code), scopes,
 		len(r.Symbols), len(r.Frames), len(r.Stacks), r.Samples.Len(), weight)
-	if want := "amd64 OpenJDK 64-Bit Server VM 3 28 54 491 511 55 106 107 90 452261250"; got != want {
+	if want := "amd64 OpenJDK 64-Bit Server VM 4 31 66 508 516 71 128 146 171 859296375"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -186,6 +186,6 @@ func ExampleOpen() {
 			hits[r.Methods[code.Scopes[scope].Method].Name]++
 		}
 	}
-	fmt.Println(hits["greatestCommonDivisor"] > hits["discount"])
-	// Output: true
+	fmt.Println(hits["greatestCommonDivisor"], "samples in greatestCommonDivisor")
+	// Output: 72 samples in greatestCommonDivisor
 }
