@@ -33,12 +33,12 @@ func benchAgent(l *lab) error {
 		return err
 	}
 	l.report(row{what: "Service Thread CPU, javac", unit: "s", ours: m[0], peer: "libperf-jvmti", theirs: m[2], maxRatio: 0.5})
-	l.report(row{what: "Service Thread and companion CPU, javac", unit: "s", ours: m[1], peer: "libperf-jvmti", theirs: m[2], maxRatio: 1})
+	l.report(row{what: "Service Thread, probe thread and companion CPU, javac", unit: "s", ours: m[1], peer: "libperf-jvmti", theirs: m[2], maxRatio: 1})
 	return nil
 }
 
-// agentCPU returns the seconds of CPU that the Service Thread and the companion had used when last
-// seen, which is at most 5 ms before they ended.
+// agentCPU returns the seconds of CPU that the Service Thread had used when last seen, at most 5 ms
+// before it ended, and those of the companion together with the probe's own thread.
 func (l *lab) agentCPU(library string) (service, companion float64, err error) {
 	jvm := l.command(workload("javac-workload"), "-agentpath:"+library)
 	if err := jvm.Start(); err != nil {
@@ -49,7 +49,7 @@ func (l *lab) agentCPU(library string) (service, companion float64, err error) {
 	done := make(chan error)
 	go func() { done <- jvm.Wait() }()
 
-	var serviceTask, companionProcess string
+	var serviceTask, probeTask, companionProcess string
 	for {
 		select {
 		case err := <-done:
@@ -57,19 +57,20 @@ func (l *lab) agentCPU(library string) (service, companion float64, err error) {
 		case <-time.After(5 * time.Millisecond):
 		}
 		if serviceTask == "" {
-			serviceTask, companionProcess = findServiceThread(jvm.Process.Pid), findCompanion(library)
+			serviceTask, probeTask = findThread(jvm.Process.Pid, "Service Thread"), findThread(jvm.Process.Pid, "jitlens-probe")
+			companionProcess = findCompanion(library)
 		}
 		service = max(service, scheduledSeconds(serviceTask))
 		if companionProcess != "" {
-			companion = max(companion, scheduledSeconds(companionProcess+"/task/*"))
+			companion = max(companion, scheduledSeconds(companionProcess+"/task/*")+scheduledSeconds(probeTask))
 		}
 	}
 }
 
-func findServiceThread(jvm int) string {
+func findThread(jvm int, thread string) string {
 	return findInProc(fmt.Sprintf("/proc/%d/task/*", jvm), func(task string) bool {
 		name, _ := os.ReadFile(task + "/comm")
-		return strings.TrimSpace(string(name)) == "Service Thread"
+		return strings.TrimSpace(string(name)) == thread
 	})
 }
 

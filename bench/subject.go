@@ -140,7 +140,7 @@ func (l *lab) underPerf(p program) (perfRun, error) {
 			return
 		}
 		if serviceThread == "" || companion == 0 {
-			serviceThread = findServiceThread(jvm)
+			serviceThread = findThread(jvm, "Service Thread")
 			_, _ = fmt.Sscanf(findCompanion(l.probe), "/proc/%d", &companion)
 			return
 		}

@@ -105,10 +105,10 @@ static void JNICALL on_compiled_method_load(jvmtiEnv *jvmti, jmethodID method, j
     events_log_load(s, jni, now, method, size, address, map_length, map, compile_info);
     pthread_mutex_unlock(&s->methods.lock);
 
-    // HotSpot calls from its Service Thread, which may write. A JIT without inline records calls
-    // from the application's threads, which may not.
+    // HotSpot calls from its Service Thread, which may send, though it never waits for a disk.
+    // A JIT without inline records calls from the application's threads, which do neither.
     if (is_replayer(s)) events_pace_replay(s);
-    else if (!compile_info || log_flush(s) > 0) session_wake(s);
+    else if (!s->options.perf && (!compile_info || log_flush(s) > 0)) session_wake(s);
 }
 
 void events_log_unload(struct session *s, const void *address) {

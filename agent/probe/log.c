@@ -10,7 +10,7 @@
 #define SEGMENTS_PER_CAP 32
 // What a stopped reader or a stalled disk may cost the JVM in memory before the session ends.
 #define LARGEST_BACKLOG (32u << 20)
-#define LARGEST_IDLE_BUFFER (256u << 10)
+#define LARGEST_IDLE_BUFFER (1u << 20)
 
 struct segment_header {
     char magic[8];
@@ -118,7 +118,7 @@ static bool append(struct session *s, enum record_kind kind, uint64_t time, cons
 }
 
 void log_append(struct session *s, enum record_kind kind, uint64_t time, const struct buffer *payload) {
-    append(s, kind, time, payload);
+    if (append(s, kind, time, payload) && s->options.perf) session_wake(s);
 }
 
 void log_post(struct session *s, enum record_kind kind, struct buffer *payload) {

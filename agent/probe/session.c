@@ -8,6 +8,8 @@
 #define THREAD_NAME "jitlens-probe"
 #define STACK_SIZE (2u << 20) // Other agents' class transformers run on it.
 #define FIRST_CLOCK_MARKS 3
+// A write to a file costs about as much for many records as for one.
+#define GATHER_MILLISECONDS 10
 
 void session_wake(struct session *s) {
     uint64_t one = 1;
@@ -55,6 +57,7 @@ static void serve(struct session *s) {
         poll(fds, sizeof fds / sizeof *fds, s->options.perf || watching ? 1000 : -1);
         uint64_t wakes;
         if (fds[0].revents && read(s->wake, &wakes, sizeof wakes) < 0) continue;
+        if (fds[0].revents && s->options.perf && !s->exiting) poll(&fds[1], 1, GATHER_MILLISECONDS);
         if (fds[1].revents && !control_serve(s)) hang_up(s);
         detach(s);
     }

@@ -3,6 +3,7 @@
 package sampler
 
 import (
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -54,26 +55,41 @@ func (s *Sampler) running() bool { return s.state.Load() == sampling }
 
 func (s *Sampler) setState(state int32) {
 	s.state.Store(state)
-	_, _ = unix.Write(s.wake, []byte{1, 7: 0})
+	if signal(s.due); state == closing {
+		_, _ = unix.Write(s.wake, []byte{1, 7: 0})
+	}
+}
+
+// watchRings calls for a drain whenever a ring passes its watermark. The drains that go by the
+// clock wait in Go instead, because each blocking system call keeps the runtime's monitor awake.
+func (s *Sampler) watchRings() {
+	watched := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
+	for _, ring := range s.perf.rings {
+		watched = append(watched, unix.PollFd{Fd: int32(ring.fd), Events: unix.POLLIN})
+	}
+	for s.state.Load() != closing {
+		_, _ = unix.Poll(watched, -1)
+		signal(s.due)
+	}
 }
 
 // drainLoop empties the small rings into a large batch, so that they do not overflow while the
 // taker reads a library's symbols.
 func (s *Sampler) drainLoop(interval time.Duration) {
 	defer close(s.stopped)
-	watched := []unix.PollFd{{Fd: int32(s.wake), Events: unix.POLLIN}}
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
 	if s.perf != nil {
-		for _, ring := range s.perf.rings {
-			watched = append(watched, unix.PollFd{Fd: int32(ring.fd), Events: unix.POLLIN})
-		}
+		watcher.Go(s.watchRings)
 	}
+	clock := time.NewTimer(interval)
 	for s.state.Load() != closing {
-		timeout := -1
-		if s.running() {
-			timeout = int(interval.Milliseconds())
+		if clock.Stop(); s.running() {
+			clock.Reset(interval)
 		}
-		if _, err := unix.Poll(watched, timeout); err == nil && watched[0].Revents != 0 {
-			_, _ = unix.Read(s.wake, make([]byte, 8))
+		select {
+		case <-clock.C:
+		case <-s.due:
 		}
 		s.mu.Lock()
 		s.drain()

@@ -81,7 +81,9 @@ type Sampler struct {
 	filling, taken *Batch
 
 	ready chan struct{}
-	// wake is an eventfd that makes the drain loop look at its state. When that is closing, it closes stopped.
+	// due makes the drain loop look at its state. When that is closing, it closes stopped.
+	due chan struct{}
+	// wake is an eventfd that ends the watch on the rings.
 	wake    int
 	state   atomic.Int32
 	stopped chan struct{}
@@ -108,7 +110,7 @@ func New(options Options) (*Sampler, error) {
 	}
 	s := &Sampler{
 		options: options, files: filesForEvents(), targets: map[int32]*target{}, filling: &Batch{}, taken: &Batch{},
-		ready: make(chan struct{}, 1), stopped: make(chan struct{}),
+		ready: make(chan struct{}, 1), due: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	pace := pace{time.Duration(period(options.Frequency)), options.Event == CPU}
 	if options.Engine != Timer {
