@@ -340,6 +340,12 @@ func TestAgentOptions(t *testing.T) {
 	}
 }
 
+func TestAgentRefusesAMistypedCommand(t *testing.T) {
+	if out, status := outputsRun(t, t.TempDir(), "agent", "pth"); status != 2 || !strings.Contains(out, "one of path") {
+		t.Errorf("status %d, and %q", status, out)
+	}
+}
+
 func TestAgentOnAFullDisk(t *testing.T) {
 	r := agentNewRun(t, testenv.NewestJDK(t))
 	if exec.Command(testenv.Tool(t, "unshare"), "-rm", "true").Run() != nil {

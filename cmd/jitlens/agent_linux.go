@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -11,7 +12,14 @@ import (
 func init() { commands = append(commands, newAgentCommand) }
 
 func newAgentCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "agent", Short: "Give perf a JVM's method names and lines"}
+	cmd := &cobra.Command{
+		Use:   "agent",
+		Short: "Give perf a JVM's method names and lines",
+		// Help on stdout, with status 0, would end up in -agentpath:$(...) after a typing mistake.
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("agent takes one of path, attach PID and detach PID; see jitlens agent --help")
+		},
+	}
 	cmd.AddCommand(&cobra.Command{
 		Use:     "path",
 		Short:   "Install the probe and print its path, for java -agentpath",
