@@ -80,6 +80,7 @@ func (w *Window) Finish() *recording.Recording {
 	p := w.profiler
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.sampler.CountLosses()
 	p.catchUp()
 	w.end = now()
 	p.runWhileWatched()

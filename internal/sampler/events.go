@@ -23,7 +23,8 @@ const (
 // eventSet is the perf events on one process: one for each thread and CPU. Threads born later
 // inherit those of their parent.
 type eventSet struct {
-	fds []int
+	fds  []int
+	lost uint64
 	// The kernel numbers events in order. Others are of an earlier rate, or were inherited from a
 	// parent JVM by a kernel that cannot prevent it.
 	firstID, lastID uint64
@@ -133,14 +134,18 @@ func (s *eventSet) accepts(id uint64, tid int32, cpu int) bool {
 	return true
 }
 
-// lost returns how many samples the events and their heirs could not write, or 0 before Linux 6.0.
-func (s *eventSet) lost() (total uint64) {
+// newlyLost returns how many samples the events and their heirs could not write since the last
+// call, or 0 before Linux 6.0.
+func (s *eventSet) newlyLost() uint64 {
+	var total uint64
 	for _, fd := range s.fds {
 		var valueAndLost [16]byte
 		_, _ = unix.Read(fd, valueAndLost[:])
 		total += binary.LittleEndian.Uint64(valueAndLost[8:])
 	}
-	return total
+	before := s.lost
+	s.lost = max(total, before)
+	return s.lost - before
 }
 
 func (s *eventSet) close() {

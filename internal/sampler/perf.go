@@ -26,7 +26,7 @@ type perfEngine struct {
 	attr   unix.PerfEventAttr
 	layout perfdata.Attr
 	// The kernel reports a loss with the next sample that fits, so it never reports the last one.
-	// Events also count their losses, which are read when they are closed.
+	// Events also count their losses, which are read when they are closed, and on request.
 	reportedLost, countedLost, handedLost uint64
 
 	record  perfdata.Record

@@ -225,10 +225,25 @@ func (s *Sampler) startEvents(t *target) error {
 	return nil
 }
 
+// CountLosses makes the next Take include the losses that the kernel has not reported, as it never
+// does those after a process's last sample.
+func (s *Sampler) CountLosses() {
+	s.control.Lock()
+	defer s.control.Unlock()
+	for _, t := range s.targets {
+		if t.events != nil {
+			lost := t.events.newlyLost()
+			s.mu.Lock()
+			s.perf.countedLost += lost
+			s.mu.Unlock()
+		}
+	}
+}
+
 func (s *Sampler) stopEvents(t *target) {
 	events := t.events
 	events.enable(false)
-	lost := events.lost()
+	lost := events.newlyLost()
 	s.mu.Lock()
 	s.perf.countedLost += lost
 	s.drain()
