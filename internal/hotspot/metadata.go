@@ -27,10 +27,8 @@ type Metadata struct {
 	layout *Layout
 	offsets
 	// excess is what JDK 20 and later add to each byte of an UNSIGNED5 number.
-	excess uint32
-	// counter is the address of the count that Generation reads, or 0.
-	counter  uint64
-	searched bool
+	excess   uint32
+	counters *counters
 }
 
 type offsets struct {
@@ -234,29 +232,4 @@ func (m *Metadata) smap(address uint64) string {
 		}
 	}
 	return ""
-}
-
-// Generation returns a number that changes whenever the JVM parses a method. While it stays the
-// same, no Method's address has been reused. It is not known under -XX:-UsePerfData.
-func (m *Metadata) Generation() (uint64, bool) {
-	if !m.searched && m.layout.statics != nil { // The counters are there once the JVM is up.
-		m.counter, m.searched = m.findCounter("sun.cls.methodBytes"), true
-	}
-	if m.counter == 0 {
-		return 0, false
-	}
-	generation := m.word(m.counter)
-	return generation, generation != 0
-}
-
-// findCounter returns the address of one of the counters that jstat shows, or 0.
-func (m *Metadata) findCounter(name string) uint64 {
-	const maxCounters, entryHeader, dataOffset = 2 << 20, 20, 16
-	start, top := m.word(m.layout.Field("PerfMemory::_start").Offset), m.word(m.layout.Field("PerfMemory::_top").Offset)
-	counters := m.read(start, min(top-start, maxCounters))
-	entry := bytes.Index(counters, []byte(name+"\x00")) - entryHeader
-	if entry < 0 {
-		return 0
-	}
-	return start + uint64(entry) + number(counters, uint64(entry)+dataOffset, 4)
 }

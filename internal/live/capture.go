@@ -10,6 +10,7 @@ import (
 
 	"jitlens/agent"
 	"jitlens/capture"
+	"jitlens/internal/sampler"
 )
 
 const readPause = 4 * time.Millisecond
@@ -66,7 +67,7 @@ func (j *JVM) apply(record capture.Record) {
 	p, code := j.profiler, j.code.Apply(record)
 	switch r := record.(type) {
 	case *capture.Load, *capture.Stub, *capture.Started:
-		j.lastCode = now()
+		j.lastCode = sampler.Now()
 		for _, w := range p.windows {
 			if record.When() < w.end {
 				w.builder.AddCode(j.process, code)

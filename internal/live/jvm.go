@@ -138,7 +138,7 @@ func (j *JVM) register(reader *capture.Reader) (*capture.Process, error) {
 	}
 	j.process = &collect.Process{PID: pid, Name: j.proc.ThreadName(pid), Code: j.code}
 	j.threads, j.space = newThreadTable(j.process, j.proc), files.NewSpace()
-	target := unwind.Process{Arch: j.arch, Code: j.code, Space: j.space}
+	target := unwind.Process{Arch: j.arch, Code: j.code, Space: j.space, Now: sampler.Now}
 	if memory := j.Conn.Memory(); memory != nil {
 		target.Memory = memory
 	}
@@ -231,7 +231,7 @@ const accountPause = capture.Timestamp(200 * time.Microsecond)
 
 // account passes the CPU time since the last call to the open windows.
 func (j *JVM) account() {
-	j.accountDue = now() + accountPause*capture.Timestamp(max(j.proc.ThreadCount(), 0))
+	j.accountDue = sampler.Now() + accountPause*capture.Timestamp(max(j.proc.ThreadCount(), 0))
 	usage, ok := j.proc.Usage()
 	if !ok || j.engine == sampler.Auto {
 		return

@@ -13,8 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"jitlens/capture"
 	"jitlens/internal/sampler"
 	"jitlens/symbolize"
@@ -182,7 +180,7 @@ func (p *Profiler) work() {
 const accountInterval = capture.Timestamp(200 * time.Millisecond)
 
 func (p *Profiler) applyRecords() {
-	if now() > p.caughtUp+accountInterval {
+	if sampler.Now() > p.caughtUp+accountInterval {
 		p.keepUp()
 	}
 	for _, jvm := range p.jvms {
@@ -200,7 +198,7 @@ func (p *Profiler) catchUp() {
 
 // keepUp passes every sample up to this moment to the windows, or sets it aside as pending.
 func (p *Profiler) keepUp() {
-	p.caughtUp = now()
+	p.caughtUp = sampler.Now()
 	batch := p.sampler.Take()
 	for _, jvm := range p.jvms {
 		// A loss starts the shortfall afresh, which must not inherit earlier CPU time.
@@ -229,7 +227,7 @@ func (p *Profiler) keepUp() {
 }
 
 func (p *Profiler) tidy() {
-	before := now()
+	before := sampler.Now()
 	p.catchUp()
 	for _, jvm := range p.jvms {
 		if len(jvm.pending) > 0 {
@@ -249,10 +247,4 @@ func (p *Profiler) tidy() {
 	for _, w := range p.windows {
 		w.builder.Forget(before)
 	}
-}
-
-func now() capture.Timestamp {
-	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t)
-	return capture.Timestamp(t.Nano())
 }

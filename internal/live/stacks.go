@@ -73,7 +73,7 @@ func (j *JVM) unwind(s *sampler.Sample) bool {
 	if mapsAreFresh || !slices.ContainsFunc(frames, mayLackLibrary) {
 		return !pending
 	}
-	if now() < j.mapsDue {
+	if sampler.Now() < j.mapsDue {
 		return false
 	}
 	j.readMaps()
@@ -86,12 +86,12 @@ func mayLackLibrary(f symbolize.Frame) bool {
 
 // readMaps learns of libraries from /proc, which serves both engines alike.
 func (j *JVM) readMaps() {
-	start := now()
+	start := sampler.Now()
 	for _, mapping := range native.ParseMaps(j.proc.Maps()) {
 		j.space.Map(uint64(j.mapsRead), mapping)
 	}
 	j.mappedWhenRead = j.mapped
-	j.mapsRead, j.mapsDue = start, start+min(mapsPause*(now()-start), capture.Timestamp(time.Second))
+	j.mapsRead, j.mapsDue = start, start+min(mapsPause*(sampler.Now()-start), capture.Timestamp(time.Second))
 }
 
 func (j *JVM) deliver(s *sampler.Sample, thread *collect.Thread) {
@@ -103,7 +103,7 @@ func (j *JVM) deliver(s *sampler.Sample, thread *collect.Thread) {
 }
 
 func (j *JVM) retryPending() {
-	at := now()
+	at := sampler.Now()
 	j.settlePending(func(s *pendingSample) bool {
 		if hopeless := at > max(s.Time, j.lastCode)+idleQueue; hopeless {
 			j.unwind(&s.Sample)

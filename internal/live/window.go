@@ -33,7 +33,7 @@ func (p *Profiler) Open() *Window {
 	for _, jvm := range p.jvms {
 		jvm.account()
 	}
-	w := &Window{profiler: p, start: now(), end: symbolize.Forever}
+	w := &Window{profiler: p, start: sampler.Now(), end: symbolize.Forever}
 	w.builder = collect.NewBuilder(w.start)
 	w.builder.Info.Start = time.Now()
 	for _, jvm := range p.jvms {
@@ -82,7 +82,7 @@ func (w *Window) Finish() *recording.Recording {
 	defer p.mu.Unlock()
 	p.sampler.CountLosses()
 	p.catchUp()
-	w.end = now()
+	w.end = sampler.Now()
 	p.runWhileWatched()
 	w.settle()
 	for _, jvm := range p.jvms {
@@ -126,10 +126,10 @@ func (w *Window) settle() {
 	})
 	owes := func(j *JVM) bool {
 		return slices.ContainsFunc(j.pending, func(s pendingSample) bool {
-			return w.covers(s.Time) && now() < max(s.Time, j.lastCode)+quietQueue
+			return w.covers(s.Time) && sampler.Now() < max(s.Time, j.lastCode)+quietQueue
 		})
 	}
-	for waiting := true; waiting; waiting = now() < w.end+settlePatience && slices.ContainsFunc(jvms, owes) {
+	for waiting := true; waiting; waiting = sampler.Now() < w.end+settlePatience && slices.ContainsFunc(jvms, owes) {
 		unlocked(func() { time.Sleep(settleInterval) })
 		p.catchUp()
 	}

@@ -63,6 +63,13 @@ type Sample struct {
 	Kernel []uint64
 }
 
+// Now reads the clock of the samples, which is also that of a capture.
+func Now() capture.Timestamp {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // Every kernel has this clock.
+	return capture.Timestamp(t.Nano())
+}
+
 // Sampler samples any number of JVMs. Its methods may be called from any goroutine.
 type Sampler struct {
 	options Options
@@ -232,20 +239,23 @@ func (s *Sampler) CountLosses() {
 	defer s.control.Unlock()
 	for _, t := range s.targets {
 		if t.events != nil {
-			lost := t.events.newlyLost()
-			s.mu.Lock()
-			s.perf.countedLost += lost
-			s.mu.Unlock()
+			s.countLosses(t.events)
 		}
 	}
+}
+
+func (s *Sampler) countLosses(events *eventSet) {
+	lost := events.newlyLost()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.perf.countedLost += lost
 }
 
 func (s *Sampler) stopEvents(t *target) {
 	events := t.events
 	events.enable(false)
-	lost := events.newlyLost()
+	s.countLosses(events)
 	s.mu.Lock()
-	s.perf.countedLost += lost
 	s.drain()
 	t.events = nil
 	s.mu.Unlock()

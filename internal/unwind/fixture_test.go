@@ -83,9 +83,9 @@ func (f *Fixture) replay(t testing.TB, edit func(capture.Record) bool) *Unwinder
 			code.Apply(record)
 		}
 	}
-	u := New(Process{Arch: f.Arch, Code: code, Memory: f})
+	var u *Unwinder
+	u = New(Process{Arch: f.Arch, Code: code, Memory: f, Now: func() symbolize.Timestamp { return u.time }})
 	u.libraries = f
-	u.methods.now = func() symbolize.Timestamp { return u.time }
 	return u
 }
 

@@ -3,7 +3,6 @@ package unwind
 import (
 	"io"
 	"slices"
-	"time"
 
 	"jitlens/capture"
 	"jitlens/internal/hotspot"
@@ -15,45 +14,72 @@ const (
 	// maxMethodBytes bounds the cache, which starts afresh when it is full.
 	maxMethodBytes = 16 << 20
 	methodOverhead = 400
-	// recheckAfter is how long a name is trusted on a JVM that does not count the methods it parses.
-	recheckAfter = symbolize.Timestamp(20 * time.Millisecond)
 )
 
 // methodCache names interpreted methods by their Method*, on first sight. Once a class is unloaded
 // or redefined the JVM puts other methods at its addresses, so a name is read again whenever the
-// JVM has parsed any method since.
+// JVM may have parsed a method since, and always after the sample that it is given to.
 type methodCache struct {
 	memory   io.ReaderAt
 	code     *symbolize.CodeMap
 	now      func() symbolize.Timestamp
-	metadata *hotspot.Metadata
+	metadata metadata
 
 	byAddress map[uint64]*liveMethod
-	classes   map[uint64]*capture.Class // by constant pool
+	classes   map[uint64]liveClass // by constant pool
 	bytes     int
 
 	// epoch changes whenever a name may have. It holds for samples taken up to checked.
 	epoch, generation uint64
 	checked           symbolize.Timestamp
+	unloads           unloadWatch
+}
+
+// metadata is what the cache reads of a [hotspot.Metadata].
+type metadata interface {
+	Method(address uint64) (hotspot.LiveMethod, bool)
+	Source(pool uint64) (file, smap string)
+	Generation() (uint64, bool)
+	UnloadedClasses() (uint64, bool)
+}
+
+// unloadWatch follows the JVM's count of unloaded classes.
+type unloadWatch struct {
+	started bool
+	classes uint64
+	// rounds is how often the count was found to have moved, and seen is when it last was.
+	rounds int
+	seen   symbolize.Timestamp
+}
+
+type liveClass struct {
+	*capture.Class
+	// since is a time from which the class is known to have had its addresses.
+	since symbolize.Timestamp
 }
 
 type liveMethod struct {
 	hotspot.MethodIdentity
 	named *symbolize.Method
 	epoch uint64
-	// since is when this method was found in the place of another. Older samples may be of either.
+	// Samples before since may be of a method that had the address earlier.
 	since symbolize.Timestamp
+	// round is that of the unloads when the method was last found in its place.
+	round int
 }
 
 func (c *methodCache) start(layout *hotspot.Layout) {
-	if c.memory != nil {
-		c.metadata = hotspot.NewMetadata(layout, c.memory)
+	if c.metadata = nil; c.memory == nil {
+		return
+	}
+	if known := hotspot.NewMetadata(layout, c.memory); known != nil {
+		c.metadata = known
 		c.reset()
 	}
 }
 
 func (c *methodCache) reset() {
-	c.byAddress, c.classes, c.bytes = map[uint64]*liveMethod{}, map[uint64]*capture.Class{}, 0
+	c.byAddress, c.classes, c.bytes = map[uint64]*liveMethod{}, map[uint64]liveClass{}, 0
 }
 
 // at returns the method that an interpreted frame pointed to at the time of a sample, or nil.
@@ -76,39 +102,57 @@ func (c *methodCache) at(address uint64, sampled symbolize.Timestamp) *liveMetho
 
 func (c *methodCache) checkGeneration() {
 	c.checked = c.now()
-	generation, counted := c.metadata.Generation()
-	if !counted {
-		c.checked += recheckAfter
-	}
-	if !counted || generation != c.generation {
+	if generation, counted := c.metadata.Generation(); !counted || generation != c.generation {
 		c.epoch++
 		c.generation = generation
 	}
+	c.checkUnloads()
+}
+
+func (c *methodCache) checkUnloads() {
+	classes, counted := c.metadata.UnloadedClasses()
+	if !counted {
+		return
+	}
+	if c.unloads.started && classes != c.unloads.classes {
+		c.unloads.rounds++
+		c.unloads.seen = c.now()
+	}
+	c.unloads.started, c.unloads.classes = true, classes
 }
 
 func (c *methodCache) read(address uint64, old *liveMethod) *liveMethod {
 	live, ok := c.metadata.Method(address)
-	// Where there is no method now, the class was unloaded, or the JVM ended, after the sample.
-	if old != nil && (!ok || old.MethodIdentity == live.MethodIdentity && slices.Equal(old.named.Lines, live.Lines)) {
-		old.epoch = c.epoch
+	if old != nil && ok && old.MethodIdentity == live.MethodIdentity && slices.Equal(old.named.Lines, live.Lines) {
+		old.epoch, old.round = c.epoch, c.unloads.rounds
 		return old
 	}
+	c.checkUnloads()
 	if !ok {
-		return nil
+		// The class was unloaded, or the JVM ended, after the sample. Between two rounds of
+		// unloading, another method may have come and gone.
+		if old == nil || c.unloads.rounds > old.round+1 {
+			return nil
+		}
+		old.epoch = c.epoch
+		return old
 	}
 	if c.bytes > maxMethodBytes {
 		c.reset()
 	}
 	class := c.classes[live.Pool]
-	if class == nil || class.Name != live.Class {
-		class = &capture.Class{Name: live.Class}
+	if class.Class == nil || class.Name != live.Class {
+		class = liveClass{&capture.Class{Name: live.Class}, c.unloads.seen}
 		class.SourceFile, class.SMAP = c.metadata.Source(live.Pool)
-		c.code.RecoverSMAP(class)
+		c.code.RecoverSMAP(class.Class)
 		c.classes[live.Pool] = class
 		c.bytes += len(class.SourceFile) + len(class.SMAP)
 	}
 	method := capture.Method{Name: live.Name, Descriptor: live.Descriptor, Modifiers: live.Modifiers, Lines: live.Lines}
-	m := &liveMethod{MethodIdentity: live.MethodIdentity, named: &symbolize.Method{Method: method, Owner: class}, epoch: c.epoch}
+	m := &liveMethod{
+		MethodIdentity: live.MethodIdentity, named: &symbolize.Method{Method: method, Owner: class.Class},
+		epoch: c.epoch, since: class.since, round: c.unloads.rounds,
+	}
 	if old != nil {
 		m.since = c.now()
 	}

@@ -190,7 +190,7 @@ func sampleJVM(t *testing.T, arch string, engine sampler.Engine, launch func(opt
 	}()
 	files := must(native.NewFiles(""))
 	defer files.Close()
-	jvm := &liveJVM{Process: unwind.Process{Arch: arch, Code: new(symbolize.CodeMap), Space: files.NewSpace(), Memory: conn.Memory()}}
+	jvm := &liveJVM{Process: unwind.Process{Arch: arch, Code: new(symbolize.CodeMap), Space: files.NewSpace(), Memory: conn.Memory(), Now: sampler.Now}}
 	threads := map[int32]string{}
 	var waiting []unwind.Sample
 	var tids []int32

@@ -25,6 +25,8 @@ type Process struct {
 	Space *native.Space
 	// Memory reads the running process. Without it, interpreted methods have no name.
 	Memory io.ReaderAt
+	// Now reads the clock of the samples. It is needed with Memory.
+	Now func() symbolize.Timestamp
 }
 
 // Unwinder unwinds the samples of one process. It is for one goroutine at a time.
@@ -57,7 +59,7 @@ func New(p Process) *Unwinder {
 		codeMap:   p.Code,
 		libraries: &mappedLibraries{space: p.Space, memory: p.Memory, tables: map[*native.Module]*ehframe.Table{}},
 		sites:     map[siteKey]*site{},
-		methods:   methodCache{memory: p.Memory, code: p.Code, now: now},
+		methods:   methodCache{memory: p.Memory, code: p.Code, now: p.Now},
 	}
 	u.tracer.arch, u.tracer.stack = u.arch, &u.stack
 	return u
