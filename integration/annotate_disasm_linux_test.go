@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"testing"
@@ -17,9 +18,10 @@ import (
 )
 
 func disasmList(code disasm.Code) []disasm.Line {
-	lines := code.Split(nil)
-	for i := range lines {
-		code.Describe(lines, i)
+	steps := code.Split(nil)
+	lines := make([]disasm.Line, len(steps))
+	for i := range steps {
+		lines[i] = code.Describe(steps, i)
 	}
 	return lines
 }
@@ -56,7 +58,7 @@ func disasmAgree(t *testing.T, target testenv.Target, rec *recording.Recording) 
 		lines := disasmList(disasm.Code{ISA: isa, Address: code.Address, Bytes: piece})
 		// The JVM's own records are a witness that does not depend on what we take for data.
 		for _, pc := range code.PCs {
-			if i := disasm.LineAt(lines, pc.Offset); i < len(lines) && lines[i].Offset != pc.Offset {
+			if i := sort.Search(len(lines), func(i int) bool { return lines[i].End() > pc.Offset }); i < len(lines) && lines[i].Offset != pc.Offset {
 				t.Errorf("%s: the record at +%#x lies inside %q", rec.Methods[code.Method].Name, pc.Offset, lines[i].Text)
 			}
 		}

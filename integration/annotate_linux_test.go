@@ -226,8 +226,8 @@ func annotateWantRoots(t *testing.T, rec *recording.Recording, line int32) {
 		if code.Level != 4 || !p.CodeFunction(i).In("KnownAnswers") {
 			continue
 		}
-		for _, in := range code.Split() {
-			if code.Machine.Operation(in.Step).Class != disasm.SquareRoot {
+		for _, in := range code.Layout().Lines {
+			if code.Machine.Operation(in).Class != disasm.SquareRoot {
 				continue
 			}
 			roots++

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +30,6 @@ func newAnnotateCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			debug.SetGCPercent(400) // Nearly all that is allocated lives until the exit.
 			p, err := openProfile(args[0], filters)
 			if err != nil {
 				return err
@@ -45,7 +43,7 @@ func newAnnotateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return annotate.Listings(p, []*analysis.Function{function}, sources, opts)[0].WriteText(cmd.OutOrStdout())
+			return annotate.New(p, function, sources, opts).WriteText(cmd.OutOrStdout())
 		},
 	}
 	flags := cmd.Flags()

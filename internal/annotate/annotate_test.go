@@ -59,7 +59,7 @@ func listingOf(t *testing.T, b *recordingtest.Builder, name string, opts Options
 		t.Fatal(err)
 	}
 	defer sources.Close()
-	l := Listings(p, []*analysis.Function{function}, sources, opts)[0]
+	l := New(p, function, sources, opts)
 	var text strings.Builder
 	if err := l.WriteText(&text); err != nil {
 		t.Fatal(err)

@@ -3,7 +3,6 @@ package annotate
 import (
 	"fmt"
 	"iter"
-	"slices"
 
 	"jitlens/analysis"
 	"jitlens/internal/compiled"
@@ -14,20 +13,20 @@ import (
 // Options says what a listing holds beside source lines.
 type Options struct {
 	Bytecode, Assembly bool
-	// Brief, unless 0, leaves long cold regions out, and starts on no further compilation once a
-	// listing has this many instructions.
-	Brief int
+	// Brief leaves long cold regions out of the assembly.
+	Brief bool
 }
 
 // annotator builds the listings of one profile.
 type annotator struct {
+	Options
 	profile *analysis.Profile
 	rec     *recording.Recording
 	sources *source.Library
 	index   *compiled.Index
-	// decoded is keyed by code, and holds the first compilations to be listed, which are the hottest.
-	decoded      map[int32]decoded
-	decodedLines int
+	// layouts is keyed by code, and holds the first compilations to be listed, which are the hottest.
+	layouts   map[int32]compiled.Layout
+	keptLines int
 
 	// frames parallels the recording's Frames.
 	frames []frameCounters
@@ -35,26 +34,28 @@ type annotator struct {
 	codeFrames map[int32][]int32
 }
 
-// Listings returns all of [Each]'s listings.
-func Listings(p *analysis.Profile, functions []*analysis.Function, sources *source.Library, opts Options) []*Listing {
-	return slices.Collect(Each(p, functions, sources, opts))
+// New returns the listing of a function, with text from sources, which may be nil.
+func New(p *analysis.Profile, function *analysis.Function, sources *source.Library, opts Options) (l *Listing) {
+	for l = range Each(p, []*analysis.Function{function}, sources, opts) {
+		break
+	}
+	return l
 }
 
 // firstBatch is how many functions the first pass over the samples serves. Each further pass serves
 // twice as many, so that there are few, and yet a caller who stops early wastes little.
-const firstBatch = 512
+const firstBatch = 1024
 
-// Each yields the listing of each function, with text from sources, which may be nil.
-// It has to read all the samples, so ask for many functions together.
+// Each is [New] for many functions, which share the passes over the samples.
 func Each(p *analysis.Profile, functions []*analysis.Function, sources *source.Library, opts Options) iter.Seq[*Listing] {
 	return func(yield func(*Listing) bool) {
-		a := &annotator{profile: p, rec: p.Recording, sources: sources, index: compiled.NewIndex(p.Recording), decoded: map[int32]decoded{}}
+		a := &annotator{Options: opts, profile: p, rec: p.Recording, sources: sources, index: compiled.NewIndex(p.Recording), layouts: map[int32]compiled.Layout{}}
 		for rest, size := functions, firstBatch; len(rest) > 0; size *= 2 {
 			batch := rest[:min(size, len(rest))]
 			rest = rest[len(batch):]
 			tallies, versions := a.tally(batch), a.versions(batch)
 			for _, function := range batch {
-				if !yield(a.listing(function, tallies[function], versions[function], opts)) {
+				if !yield(a.listing(function, tallies[function], versions[function])) {
 					return
 				}
 			}
@@ -62,13 +63,13 @@ func Each(p *analysis.Profile, functions []*analysis.Function, sources *source.L
 	}
 }
 
-func (a *annotator) listing(function *analysis.Function, t *tally, methods []int32, opts Options) *Listing {
+func (a *annotator) listing(function *analysis.Function, t *tally, methods []int32) *Listing {
 	l := &Listing{Function: function, Costs: t.Costs, Whole: a.profile.Total}
 	a.addFiles(l, t, methods)
-	if opts.Bytecode {
+	if a.Bytecode {
 		a.addBytecode(l, t, methods)
 	}
-	a.addCompilations(l, t, opts)
+	a.addCompilations(l, t)
 	return l
 }
 

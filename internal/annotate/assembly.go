@@ -3,6 +3,7 @@ package annotate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"jitlens/analysis"
@@ -26,33 +27,29 @@ func hotter(aSelf, aTotal, bSelf, bTotal analysis.Cost) int {
 // longestBriefCold is the longest cold region in a brief listing.
 const longestBriefCold = 40
 
-func (a *annotator) addCompilations(l *Listing, t *tally, opts Options) {
-	codes := make([]int32, 0, len(t.codes))
-	for code := range t.codes {
-		codes = append(codes, code)
-	}
-	slices.SortFunc(codes, func(i, j int32) int {
+func (a *annotator) addCompilations(l *Listing, t *tally) {
+	codes := slices.SortedFunc(maps.Keys(t.codes), func(i, j int32) int {
 		return cmp.Or(hotter(t.codes[i].Self, t.codes[i].Total, t.codes[j].Self, t.codes[j].Total), cmp.Compare(i, j))
 	})
 	var failure error
-	listed := 0
-	for _, index := range codes {
-		c := Compilation{Code: &a.rec.Code[index], Function: a.profile.CodeFunction(index), Self: t.codes[index].Self, Total: t.codes[index].Total}
-		if opts.Assembly && len(c.Code.Bytes) > 0 && (opts.Brief == 0 || listed < opts.Brief) {
-			var code compiled.Code
-			if code, failure = a.index.Code(index); failure == nil {
-				c.Regions = a.newAssembly(code, index, l.Function).regions(c.Function == l.Function, opts.Brief > 0)
-			}
-			for _, region := range c.Regions {
-				listed += len(region.Instructions)
-			}
+	hasCode := false
+	l.Compilations = make([]Compilation, len(codes))
+	for i, index := range codes {
+		c := &l.Compilations[i]
+		*c = Compilation{Code: &a.rec.Code[index], Function: a.profile.CodeFunction(index), Self: t.codes[index].Self, Total: t.codes[index].Total}
+		if !a.Assembly || len(c.Code.Bytes) == 0 {
+			continue
 		}
-		l.Compilations = append(l.Compilations, c)
+		var code compiled.Code
+		if code, failure = a.index.Code(index); failure == nil {
+			hasCode = true
+			c.Regions = func() []Region { return a.newAssembly(code, index, l.Function).regions(c.Function == l.Function) }
+		}
 	}
 	switch {
 	case failure != nil:
 		l.note("No machine code is listed: %v.", failure)
-	case opts.Assembly && listed == 0:
+	case a.Assembly && !hasCode:
 		l.note("The recording has no machine code for this function: it keeps only that of sampled compilations.")
 	}
 }
@@ -62,32 +59,25 @@ type assembly struct {
 	*annotator
 	code      compiled.Code
 	codeIndex int32
-	decoded
+	compiled.Layout
 	// sampled is keyed by line.
 	sampled map[int]*sampledLine
 	// chains is keyed by scope.
 	chains map[int32][]analysis.Position
 }
 
-// decoded is the part of an assembly that is the same for every function.
-type decoded struct {
-	lines []disasm.Line
-	loops []disasm.Loop
-}
+// maxKeptLines bounds what is kept for the other functions that are inlined in the same code.
+const maxKeptLines = 1 << 18
 
-// maxDecodedLines bounds what is kept for the other functions that are inlined in the same code.
-const maxDecodedLines = 1 << 18
-
-func (a *annotator) decode(code compiled.Code, index int32) decoded {
-	d, kept := a.decoded[index]
+func (a *annotator) layout(code compiled.Code, index int32) compiled.Layout {
+	layout, kept := a.layouts[index]
 	if !kept {
-		d.lines = code.Split()
-		d.loops = code.Loops(d.lines)
-		if a.decodedLines += len(d.lines); a.decodedLines <= maxDecodedLines {
-			a.decoded[index] = d
+		layout = code.Layout()
+		if a.keptLines += len(layout.Lines); a.keptLines <= maxKeptLines {
+			a.layouts[index] = layout
 		}
 	}
-	return d
+	return layout
 }
 
 type sampledLine struct {
@@ -97,7 +87,7 @@ type sampledLine struct {
 }
 
 func (a *annotator) newAssembly(code compiled.Code, index int32, function *analysis.Function) *assembly {
-	m := &assembly{a, code, index, a.decode(code, index), map[int]*sampledLine{}, map[int32][]analysis.Position{}}
+	m := &assembly{a, code, index, a.layout(code, index), map[int]*sampledLine{}, map[int32][]analysis.Position{}}
 	for _, frame := range a.codeFrames[index] {
 		line := m.charged(frame)
 		if m.sampled[line] == nil {
@@ -124,12 +114,12 @@ func (m *assembly) charged(index int32) int {
 	if frame.Return || !m.code.Forward {
 		offset--
 	}
-	line := min(disasm.LineAt(m.lines, offset), len(m.lines)-1)
-	if m.isLate(m.profile.Positions(index), m.lines[line].Step) {
+	line := min(disasm.LineAt(m.Lines, offset), len(m.Lines)-1)
+	if m.isLate(m.profile.Positions(index), m.Lines[line]) {
 		return max(line-1, 0)
 	}
-	if flow := m.lines[line].Flow; !flow.FallsThrough() && offset < frame.Offset {
-		return min(line+1, len(m.lines)-1) // Only a branch leads here, and which one is not known.
+	if flow := m.Lines[line].Flow; !flow.FallsThrough() && offset < frame.Offset {
+		return min(line+1, len(m.Lines)-1) // Only a branch leads here, and which one is not known.
 	}
 	return line
 }
@@ -144,16 +134,16 @@ func (m *assembly) isLate(chain []analysis.Position, step disasm.Step) bool {
 }
 
 // regions cuts the code into the runs around the function's samples, and the cold ones between.
-func (m *assembly) regions(withCold, brief bool) []Region {
-	hot := make([]bool, len(m.lines))
+func (m *assembly) regions(withCold bool) []Region {
+	hot := make([]bool, len(m.Lines))
 	for line, s := range m.sampled {
 		if s.own.Total.Count == 0 {
 			continue
 		}
 		first, last := line-regionContext, line+regionContext
-		if i := slices.IndexFunc(m.loops, func(l disasm.Loop) bool { return l.Has(line) }); i >= 0 {
-			if body := m.loops[i].Lines; body[len(body)-1]-body[0] < longestLoop {
-				first, last = min(first, int(body[0])), max(last, int(body[len(body)-1]))
+		if i := slices.IndexFunc(m.Loops, func(l disasm.Loop) bool { return l.Has(line) }); i >= 0 {
+			if loop := m.Loops[i]; loop.Last()-loop.First() < longestLoop {
+				first, last = min(first, loop.First()), max(last, loop.Last())
 			}
 		}
 		for i := max(first, 0); i <= min(last, len(hot)-1); i++ {
@@ -165,7 +155,7 @@ func (m *assembly) regions(withCold, brief bool) []Region {
 		for end < len(hot) && hot[end] == hot[first] {
 			end++
 		}
-		if hot[first] || withCold && (!brief || end-first <= longestBriefCold) {
+		if hot[first] || withCold && (!m.Brief || end-first <= longestBriefCold) {
 			regions = append(regions, m.region(first, end))
 		}
 	}
@@ -184,7 +174,7 @@ func (m *assembly) region(first, end int) Region {
 			r.Total.Add(s.own.Total)
 		}
 	}
-	for _, loop := range m.loops {
+	for _, loop := range m.Loops {
 		from, _ := slices.BinarySearch(loop.Lines, int32(first))
 		for i := from; i < len(loop.Lines) && int(loop.Lines[i]) < end; i++ {
 			in := &r.Instructions[int(loop.Lines[i])-first]
@@ -196,11 +186,7 @@ func (m *assembly) region(first, end int) Region {
 }
 
 func (m *assembly) instruction(line int) Instruction {
-	if m.lines[line].Text == "" {
-		m.code.Machine.Describe(m.lines, line)
-	}
-	in := Instruction{Line: m.lines[line]}
-	in.Bytes = m.code.Bytes[in.Offset:in.End()]
+	in := Instruction{Line: m.code.Machine.Describe(m.Lines, line)}
 	if in.Kind == disasm.Data {
 		return in
 	}

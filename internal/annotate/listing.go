@@ -1,6 +1,6 @@
 // Package annotate lists a function's source, bytecode and machine code with their samples.
 //
-// [Find] resolves the name that a user gave. [Listings] builds each [Listing] as data, which
+// [Find] resolves the name that a user gave. [New] builds a [Listing] as data, which
 // [Listing.WriteText] prints for a terminal. Texts in a listing are not escaped.
 package annotate
 
@@ -74,9 +74,10 @@ type Compilation struct {
 	Function *analysis.Function
 	// Self and Total count only the listed function's samples in this code.
 	Self, Total analysis.Cost
-	// Regions is hottest first. It covers all the code of the listed function's own compilations,
-	// and of others the parts around its samples. It is empty unless Options.Assembly is set.
-	Regions []Region
+	// Regions disassembles, hottest first, all the code of the listed function's own compilations,
+	// and of others the parts around its samples. A small method is inlined in thousands, so they
+	// are made one at a time. It is nil without Options.Assembly, or if the code cannot be read.
+	Regions func() []Region
 }
 
 // Region is a run of instructions.
@@ -89,7 +90,6 @@ type Region struct {
 // Instruction is a machine instruction, or data.
 type Instruction struct {
 	disasm.Line
-	Bytes []byte
 	// Self counts the samples that interrupted the code just after the instruction, whatever
 	// function they belong to. Total adds those in what it calls.
 	Self, Total analysis.Cost

@@ -116,6 +116,8 @@ func (p printer) title(c Compilation) string {
 	return c.Title() + ", inlined into " + c.Function.Name
 }
 
+var expandTabs = strings.NewReplacer("\t", "    ", "\f", "").Replace
+
 func (p printer) file(file File) {
 	if len(file.Lines) == 0 || file.Path == "" && len(file.Lines) == 1 && file.Lines[0].Number == 0 {
 		return
@@ -131,7 +133,7 @@ func (p printer) file(file File) {
 		if line.Number <= 0 {
 			p.line("%s %5s  (no line)", costs, "-")
 		} else {
-			p.line("%s %5d  %s", costs, line.Number, strings.NewReplacer("\t", "    ", "\f", "").Replace(line.Text))
+			p.line("%s %5d  %s", costs, line.Number, expandTabs(line.Text))
 		}
 	}
 }
@@ -159,13 +161,13 @@ func (p printer) bytecode(version Bytecode, index int) {
 }
 
 func (p printer) compilation(c Compilation) {
-	if len(c.Regions) == 0 {
+	if c.Regions == nil {
 		return
 	}
 	p.line("")
 	p.line("Assembly: %s", p.title(c))
 	p.line("  %d bytes at %#x; %s", len(c.Code.Bytes), c.Code.Address, p.shares(c.Self, c.Total))
-	for _, region := range c.Regions {
+	for _, region := range c.Regions() {
 		p.line("")
 		first, last := region.Instructions[0], region.Instructions[len(region.Instructions)-1]
 		heat := "cold"

@@ -79,13 +79,31 @@ func (x *Index) Code(i int32) (Code, error) {
 	return Code{code, disasm.Code{ISA: isa, Address: code.Address, Bytes: code.Bytes}, x}, err
 }
 
-// Split divides the code into lines, which its PC records keep in step.
-func (c Code) Split() []disasm.Line {
+// Layout is code divided into its lines and loops.
+type Layout struct {
+	Lines []disasm.Step
+	// Loops is smallest first.
+	Loops []disasm.Loop
+}
+
+// Layout reads all of the code, which its PC records keep in step.
+func (c Code) Layout() Layout {
 	starts := make([]int32, len(c.PCs))
 	for i, pc := range c.PCs {
 		starts[i] = pc.Offset
 	}
-	return c.Machine.Split(starts)
+	lines, returning := c.Machine.Split(starts), map[int64]bool{}
+	return Layout{lines, disasm.Loops(lines, func(call disasm.Step) bool {
+		if !call.Direct {
+			return true
+		}
+		returns, known := returning[call.Target]
+		if !known {
+			returns = !leavesForGood(c.stub(call))
+			returning[call.Target] = returns
+		}
+		return returns
+	})}
 }
 
 // RecordFrom returns the index of the first PC record at or after an offset, or len(c.PCs).
@@ -112,16 +130,11 @@ func (c Code) Overshadowing(step disasm.Step) (disasm.Step, bool) {
 	return slow, ok && c.Machine.Operation(slow).Class.Slow()
 }
 
-// Loops finds the loops among the code's lines, smallest first.
-func (c Code) Loops(lines []disasm.Line) []disasm.Loop {
-	return disasm.Loops(lines, func(call disasm.Step) bool {
-		stub := strings.ToLower(c.stub(call))
-		return !slices.ContainsFunc(neverReturn, func(part string) bool { return strings.Contains(stub, part) })
-	})
+// leavesForGood reports whether the stub of a name never returns to its caller.
+func leavesForGood(stub string) bool {
+	stub = strings.ToLower(stub)
+	return slices.ContainsFunc([]string{"trap", "deopt", "throw", "exception"}, func(part string) bool { return strings.Contains(stub, part) })
 }
-
-// neverReturn holds parts of the names of the stubs that leave a method for good.
-var neverReturn = []string{"trap", "deopt", "throw", "exception"}
 
 // CallsMethod reports whether a call goes to a Java method, be it through the stub that links it.
 // Other calls are the JVM's own: traps, allocations, locks.

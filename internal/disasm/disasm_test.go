@@ -33,9 +33,10 @@ func assemble(t *testing.T, isa ISA, source string) Code {
 }
 
 func (c Code) list(starts []int32) []Line {
-	lines := c.Split(starts)
-	for i := range lines {
-		c.Describe(lines, i)
+	steps := c.Split(starts)
+	lines := make([]Line, len(steps))
+	for i := range steps {
+		lines[i] = c.Describe(steps, i)
 	}
 	return lines
 }

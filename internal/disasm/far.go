@@ -7,7 +7,7 @@ import (
 
 // farDestination returns the address of a call or jump that is too far for one instruction, and
 // so takes it from a constant or from a register that the lines before it fill. It is 0 if unknown.
-func (c Code) farDestination(s Step, before []Line) uint64 {
+func (c Code) farDestination(s Step, before []Step) uint64 {
 	switch c.ISA {
 	case AMD64:
 		if len(before) > 0 {
@@ -37,7 +37,7 @@ func farAMD64(move, call []byte) uint64 {
 }
 
 // farARM64 reads movz and movk, or adrp and add.
-func (c Code) farARM64(register uint32, before []Line) uint64 {
+func (c Code) farARM64(register uint32, before []Step) uint64 {
 	const longestSequence = 4
 	var address uint64
 	for _, line := range slices.Backward(before[max(0, len(before)-longestSequence):]) {

@@ -111,9 +111,9 @@ func (x *Inferrer) hasHope(c *compilation, offset int32, evidence clue) bool {
 // hasIndexed reports whether a loop, or with nil all the code, has an array access with an index.
 // If so, that is what the accesses with a variable index became.
 func (x *Inferrer) hasIndexed(c *compilation, loop *disasm.Loop, arrays effects) bool {
-	for i, line := range c.lines {
+	for i, line := range c.layout.Lines {
 		if loop == nil || loop.Has(i) {
-			if other := x.clueOf(c.Code, line.Step); other.unindexed == 0 && other.effects&arrays != 0 {
+			if other := x.clueOf(c.Code, line); other.unindexed == 0 && other.effects&arrays != 0 {
 				return true
 			}
 		}

@@ -28,9 +28,8 @@ type compilation struct {
 	// activations parallels Scopes.
 	activations []*activation
 
-	// lines and loops are filled in only when a move is near.
-	lines []disasm.Line
-	loops []disasm.Loop
+	// layout is filled in only when a move is near.
+	layout compiled.Layout
 
 	verdicts map[question]verdict
 }
@@ -125,23 +124,23 @@ func (x *Inferrer) loopAround(c *compilation, scopes ...int32) region {
 // came from the same. An instruction in a loop comes from that loop: the JIT moves work out of
 // loops, never into them.
 func (x *Inferrer) regionOf(c *compilation, step disasm.Step) (region, *disasm.Loop) {
-	if c.lines == nil {
-		c.lines = c.Split()
-		c.loops = c.Loops(c.lines)
+	if c.layout.Lines == nil {
+		c.layout = c.Layout()
 	}
-	line := disasm.LineAt(c.lines, step.Offset)
-	for i, loop := range c.loops {
+	lines := c.layout.Lines
+	line := disasm.LineAt(lines, step.Offset)
+	for i, loop := range c.layout.Loops {
 		if !loop.Has(line) {
 			continue
 		}
 		var scopes []int32
-		for _, pc := range c.PCs[c.RecordFrom(c.lines[loop.Lines[0]].End()):c.RecordFrom(c.lines[loop.Lines[len(loop.Lines)-1]].End()+1)] {
-			if pc.Scope != recording.None && loop.Has(disasm.LineAt(c.lines, pc.Offset-1)) {
+		for _, pc := range c.PCs[c.RecordFrom(lines[loop.First()].End()):c.RecordFrom(lines[loop.Last()].End()+1)] {
+			if pc.Scope != recording.None && loop.Has(disasm.LineAt(lines, pc.Offset-1)) {
 				scopes = append(scopes, pc.Scope)
 			}
 		}
 		if scopes != nil {
-			return x.loopAround(c, scopes...), &c.loops[i]
+			return x.loopAround(c, scopes...), &c.layout.Loops[i]
 		}
 	}
 	return c.whole(), nil

@@ -85,6 +85,15 @@ type Row struct {
 // New makes the report of a profile.
 func New(p *analysis.Profile, opts Options) (*Report, error) {
 	account := p.Account()
+	r := summarize(p, account)
+	r.lines = opts.Lines || len(opts.App) > 0
+	return r, r.addRows(p, opts, account.Roles[analysis.RoleProfiler])
+}
+
+// Summary makes a report without rows.
+func Summary(p *analysis.Profile) *Report { return summarize(p, p.Account()) }
+
+func summarize(p *analysis.Profile, account analysis.Account) *Report {
 	share := func(c analysis.Cost) Share { return shareOf(c, p.Total) }
 	r := &Report{
 		Event: p.Event.Name, Unit: p.Event.Unit, From: p.From.Seconds(), To: p.To.Seconds(), Total: share(p.Total),
@@ -96,12 +105,11 @@ func New(p *analysis.Profile, opts Options) (*Report, error) {
 			Coarse: share(account.Coarse), Inferred: share(account.Inferred),
 		},
 		Notes: append([]string{}, p.Notes...),
-		lines: opts.Lines || len(opts.App) > 0,
 	}
 	if info := &p.Recording.Info; info.KernelUnsampled {
 		r.Account.UnsampledKernel = info.SystemCPU.Seconds()
 	}
-	return r, r.addRows(p, opts, account.Roles[analysis.RoleProfiler])
+	return r
 }
 
 // Cut leaves the first rows.

@@ -6,12 +6,11 @@ import (
 	"time"
 
 	"jitlens/analysis"
-	"jitlens/internal/stacktree"
 	"jitlens/recording"
 )
 
-// pageData is the Data of page/types.d.ts, which explains its fields.
-type pageData struct {
+// header is the Header of page/types.d.ts, which explains its fields.
+type header struct {
 	Facts     []string `json:"facts"`
 	Notes     []string `json:"notes"`
 	Tiers     []string `json:"tiers"`
@@ -22,18 +21,6 @@ type pageData struct {
 		Tier     []int32 `json:"tier"`
 		Inlined  []int32 `json:"inlined"`
 	} `json:"kinds"`
-	Nodes struct {
-		Kind []int32 `json:"kind"`
-		Up   []int32 `json:"up"`
-	} `json:"nodes"`
-	Samples struct {
-		Node   []int32 `json:"node"`
-		Thread []int32 `json:"thread"`
-		Bucket []int32 `json:"bucket"`
-		Count  []int64 `json:"count"`
-		Weight []int64 `json:"weight"`
-		Base   []int32 `json:"base"`
-	} `json:"samples"`
 	Timeline     *timeline     `json:"timeline"`
 	Compilations []compilation `json:"compilations"`
 	Verdict      *verdict      `json:"verdict"`
@@ -68,16 +55,14 @@ type verdict struct {
 
 // builder merges the stacks of one or more profiles, matching functions by their system names.
 type builder struct {
-	pageData
+	header
+	tables
 	// physical leaves inlined frames out.
 	physical bool
 
 	functions map[string]int32
 	threads   map[string]int32
 	kinds     map[kindKey]int32
-	rows      map[rowKey]int
-	// calls is Nodes without the root, so its indexes are one less.
-	calls stacktree.Tree
 }
 
 type kindKey struct {
@@ -86,17 +71,10 @@ type kindKey struct {
 	inlined  bool
 }
 
-type rowKey struct {
-	node, thread, bucket int32
-	base                 bool
-}
-
 func newBuilder() *builder {
 	b := &builder{
 		functions: map[string]int32{}, threads: map[string]int32{}, kinds: map[kindKey]int32{},
-		rows: map[rowKey]int{},
 	}
-	b.Nodes.Kind, b.Nodes.Up = []int32{0}, []int32{0}
 	b.Notes, b.Compilations = []string{}, []compilation{}
 	for tier := range analysis.Tier(analysis.Tiers) {
 		b.Tiers = append(b.Tiers, tier.String())
@@ -105,10 +83,10 @@ func newBuilder() *builder {
 }
 
 // number returns the number of a key, after calling add if the key is new and so gets next.
-func number[K comparable, N int | int32](numbers map[K]N, key K, next int, add func()) N {
+func number[K comparable](numbers map[K]int32, key K, next int, add func()) int32 {
 	n, ok := numbers[key]
 	if !ok {
-		n = N(next)
+		n = int32(next)
 		numbers[key] = n
 		add()
 	}
@@ -133,7 +111,6 @@ func (b *builder) kind(at analysis.Position) int32 {
 // addStacks returns the node of each of the profile's stacks.
 func (b *builder) addStacks(p *analysis.Profile) []int32 {
 	nodeOf, kindsOf := make([]int32, len(p.Recording.Stacks)), make([][]int32, len(p.Recording.Frames))
-	n := &b.Nodes
 	p.Walk(func(stack analysis.Node) {
 		if kindsOf[stack.Frame] == nil {
 			for _, at := range slices.Backward(p.Positions(stack.Frame)) {
@@ -142,30 +119,27 @@ func (b *builder) addStacks(p *analysis.Profile) []int32 {
 				}
 			}
 		}
-		var node int32
+		node := int32(recording.None)
 		if caller := p.Recording.Stacks[stack.Stack].Caller; caller != recording.None {
 			node = nodeOf[caller]
 		}
 		for _, kind := range kindsOf[stack.Frame] {
-			caller := node
-			if node = b.calls.Add(kind, caller-1) + 1; int(node) == len(n.Kind) {
-				n.Kind, n.Up = append(n.Kind, kind), append(n.Up, node-caller)
-			}
+			node = b.calls.Add(kind, node)
 		}
 		nodeOf[stack.Stack] = node
 	}, func(analysis.Node) {})
 	return nodeOf
 }
 
-func (b *builder) addSample(key rowKey, threadName string, cost analysis.Cost) {
-	key.thread = number(b.threads, threadName, len(b.Threads), func() { b.Threads = append(b.Threads, thread{threadName, analysis.Pool(threadName)}) })
-	s := &b.Samples
-	row := number(b.rows, key, len(s.Node), func() {
-		s.Node, s.Thread, s.Bucket = append(s.Node, key.node), append(s.Thread, key.thread), append(s.Bucket, key.bucket)
-		s.Count, s.Weight, s.Base = append(s.Count, 0), append(s.Weight, 0), append(s.Base, bit(key.base))
-	})
-	s.Count[row] += cost.Count
-	s.Weight[row] += cost.Weight
+// addThreads returns the number of each of the profile's threads that has samples.
+func (b *builder) addThreads(p *analysis.Profile) []int32 {
+	numbers := slices.Repeat([]int32{recording.None}, len(p.Recording.Threads))
+	for _, s := range p.Samples {
+		if name := p.Recording.Threads[s.Thread].Name; numbers[s.Thread] == recording.None {
+			numbers[s.Thread] = number(b.threads, name, len(b.Threads), func() { b.Threads = append(b.Threads, thread{name, analysis.Pool(name)}) })
+		}
+	}
+	return numbers
 }
 
 // addCompilations comes after the stacks, which decide what functions there are.

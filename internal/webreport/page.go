@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"html/template"
 	"io"
 	"io/fs"
@@ -28,13 +29,18 @@ func embedded(path string) []byte {
 	return content
 }
 
-// writePage takes the listings already compressed.
-func writePage(w io.Writer, title string, data *pageData, listings []byte) error {
+// pageParts is the content of a page, each part compressed.
+type pageParts struct{ header, tables, listings []byte }
+
+// pack compresses what write writes.
+func pack(write func(io.Writer) error) ([]byte, error) {
 	var packed bytes.Buffer
 	compressor := gzip.NewWriter(&packed)
-	if err := errors.Join(json.NewEncoder(compressor).Encode(data), compressor.Close()); err != nil {
-		return err
-	}
+	err := errors.Join(write(compressor), compressor.Close())
+	return packed.Bytes(), err
+}
+
+func writePage(w io.Writer, title string, parts pageParts) error {
 	imports := map[string]template.URL{}
 	modules, _ := fs.Glob(files, "page/*.js")
 	for _, module := range modules {
@@ -49,16 +55,11 @@ func writePage(w io.Writer, title string, data *pageData, listings []byte) error
 		return err
 	}
 	chart := bytes.Join([][]byte{[]byte("/*"), embedded("third_party/uplot/LICENSE"), []byte("*/"), embedded("third_party/uplot/uPlot.iife.min.js")}, []byte("\n"))
-	// The template would spell each of base64's plus signs in five characters.
-	link := func(content []byte) template.HTMLAttr {
-		return template.HTMLAttr(`href="` + dataURL("application/gzip", content) + `"`)
-	}
-	return page.Execute(w, struct {
-		Title, Nonce   string
-		Styles         []template.URL
-		Chart          template.URL
-		Imports        template.HTML
-		Data, Listings template.HTMLAttr
+	err = page.Execute(w, struct {
+		Title, Nonce string
+		Styles       []template.URL
+		Chart        template.URL
+		Imports      template.HTML
 	}{
 		Title: title, Nonce: rand.Text(),
 		Styles: []template.URL{
@@ -66,6 +67,16 @@ func writePage(w io.Writer, title string, data *pageData, listings []byte) error
 			dataURL("text/css;charset=utf-8", embedded("page/style.css")),
 		},
 		Chart: dataURL("text/javascript;charset=utf-8", chart), Imports: template.HTML(importMap),
-		Data: link(packed.Bytes()), Listings: link(listings),
 	})
+	// The parts go last and around the template, which would copy each several times over.
+	return errors.Join(err, writeLink(w, "header", parts.header), writeLink(w, "tables", parts.tables), writeLink(w, "listings", parts.listings))
+}
+
+func writeLink(w io.Writer, id string, packed []byte) error {
+	_, before := fmt.Fprintf(w, `<a hidden id="%s" href="data:application/gzip;base64,`, id)
+	encoder := base64.NewEncoder(base64.StdEncoding, w)
+	_, err := encoder.Write(packed)
+	closing := encoder.Close()
+	_, after := io.WriteString(w, "\"></a>\n")
+	return errors.Join(before, err, closing, after)
 }

@@ -1,6 +1,7 @@
 package webreport
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"jitlens/analysis"
 	"jitlens/internal/regress"
@@ -29,25 +32,21 @@ func WriteReport(w io.Writer, title string, p *analysis.Profile, sources *source
 		return errNoSamples
 	}
 	b := newBuilder()
-	if err := b.describe(p); err != nil {
-		return err
-	}
 	buckets := int32(min(mostBuckets, p.Total.Count/samplesPerBucket+1))
 	step := max(p.To-p.From, time.Millisecond)/time.Duration(buckets) + 1
 	b.Timeline = &timeline{p.From.Seconds(), step.Seconds(), buckets}
-	nodeOf := b.addStacks(p)
+	nodeOf, threadOf := b.addStacks(p), b.addThreads(p)
+	b.samples = make([]sampleRow, 0, min(p.Total.Count, fewRows+1))
 	for s := range p.Timeline() {
 		bucket := int32(min(max((s.Time-p.From)/step, 0), time.Duration(buckets-1)))
-		b.addSample(rowKey{node: nodeOf[s.Stack], bucket: bucket}, p.Recording.Threads[s.Thread].Name, analysis.Cost{Count: 1, Weight: int64(s.Weight)})
+		b.addSample(sampleKey{node: nodeOf[s.Stack], thread: threadOf[s.Thread], bucket: bucket}, analysis.Cost{Count: 1, Weight: int64(s.Weight)})
 	}
+	b.describe(p)
 	return b.finish(w, title, p, sources)
 }
 
-func (b *builder) describe(p *analysis.Profile) error {
-	summary, err := report.New(p, report.Options{})
-	if err != nil {
-		return err
-	}
+func (b *builder) describe(p *analysis.Profile) {
+	summary := report.Summary(p)
 	b.Notes = append(b.Notes, summary.Notes...)
 	b.Facts = append(describeJVMs(p), p.Recording.Info.Start.UTC().Format("2006-01-02 15:04 MST"), fmt.Sprintf("%s for %.1f s", summary.Event, summary.To-summary.From))
 	for _, part := range summary.Split {
@@ -63,7 +62,6 @@ func (b *builder) describe(p *analysis.Profile) error {
 			b.Facts = append(b.Facts, fmt.Sprint(part.Name, " ", part.Share))
 		}
 	}
-	return nil
 }
 
 func describeJVMs(p *analysis.Profile) (facts []string) {
@@ -91,14 +89,14 @@ func WriteComparison(w io.Writer, result *regress.Result, sources *source.Librar
 	for side, runs := range [][]regress.Run{result.Base, result.New} {
 		for _, run := range runs {
 			p := run.Application
-			nodeOf, scale := b.addStacks(p), run.Scale*weightsPerPercent/float64(len(runs))
+			nodeOf, threadOf, scale := b.addStacks(p), b.addThreads(p), run.Scale*weightsPerPercent/float64(len(runs))
 			for _, s := range p.Samples {
 				cost := analysis.Cost{Count: s.Count, Weight: int64(math.Round(float64(s.Weight) * scale))}
-				b.addSample(rowKey{node: nodeOf[s.Stack], base: side == 0}, p.Recording.Threads[s.Thread].Name, cost)
+				b.addSample(sampleKey{node: nodeOf[s.Stack], thread: threadOf[s.Thread], base: side == 0}, cost)
 			}
 		}
 	}
-	if len(b.rows) == 0 {
+	if len(b.samples) == 0 {
 		return errNoSamples
 	}
 	return b.finish(w, "comparison", shown, sources)
@@ -106,9 +104,23 @@ func WriteComparison(w io.Writer, result *regress.Result, sources *source.Librar
 
 func (b *builder) finish(w io.Writer, title string, listed *analysis.Profile, sources *source.Library) error {
 	b.addCompilations(listed)
-	listings, err := packListings(listed, sources, b.functions)
-	if err != nil {
+	var parts pageParts
+	var packing errgroup.Group
+	packing.Go(func() (err error) {
+		parts.header, err = pack(func(w io.Writer) error { return json.NewEncoder(w).Encode(&b.header) })
+		return err
+	})
+	packing.Go(func() (err error) {
+		parts.tables, err = pack(b.encode)
+		b.tables = tables{}
+		return err
+	})
+	packing.Go(func() (err error) {
+		parts.listings, err = packListings(listed, sources, b.functions)
+		return err
+	})
+	if err := packing.Wait(); err != nil {
 		return err
 	}
-	return writePage(w, title, &b.pageData, listings)
+	return writePage(w, title, parts)
 }

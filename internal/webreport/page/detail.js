@@ -1,12 +1,10 @@
 // One method's source, bytecode and machine code side by side, and its compilations.
-import { element, find, seconds, unpack, whole } from "page/dom.js";
-
-/** @type {Promise<unknown> | undefined} Unpacked at the first click, since most of the file is this. */
-let listings;
+import { loadListing } from "page/data.js";
+import { element, find, seconds, whole } from "page/dom.js";
 
 /** @param {Data} data @param {number} id */
 export async function showDetail(data, id) {
-  const listing = /** @type {Record<number, Listing | undefined>} */ (await (listings ??= unpack("#listings")))[id];
+  const listing = await loadListing(id);
   const body = find("#detail > div", HTMLElement);
   const scope = data.verdict ? "the new side's first run" : "the whole report, whatever the filter";
   const notes = listing

@@ -38,13 +38,3 @@ export const signedPercent = (part, total) => (part > 0 ? "+" : "") + percent(pa
 
 /** @param {number} time */
 export const seconds = (time) => `${time.toFixed(2)} s`;
-
-/**
- * Reads the compressed JSON in a link's address.
- * @param {string} selector
- * @returns {Promise<unknown>}
- */
-export async function unpack(selector) {
-  const { body } = await fetch(find(selector, HTMLAnchorElement).getAttribute("href") ?? "");
-  return new Response(body?.pipeThrough(new DecompressionStream("gzip"))).json();
-}

@@ -1,12 +1,13 @@
 // Starts the page, and passes each change of filter on to its views.
+import { loadData } from "page/data.js";
 import { showDetail } from "page/detail.js";
-import { element, find, percent, unpack, whole } from "page/dom.js";
+import { element, find, percent, whole } from "page/dom.js";
 import { Flame } from "page/flame.js";
 import { Methods } from "page/methods.js";
 import { Model } from "page/model.js";
 import { Timeline } from "page/timeline.js";
 
-const data = /** @type {Data} */ (await unpack("#data"));
+const data = await loadData();
 const model = new Model(data);
 /** @param {number} id */
 const open = (id) => showDetail(data, id);

@@ -2,7 +2,9 @@
 
 /// <reference types="uplot" />
 
-interface Data {
+type Data = Header & Tables;
+
+interface Header {
   facts: string[];
   notes: string[];
   tiers: string[];
@@ -10,13 +12,16 @@ interface Data {
   threads: { name: string; pool: string }[];
   /** A kind is one function in one tier, inlined or not. */
   kinds: { function: number[]; tier: number[]; inlined: number[] };
-  /** The tree of stacks. Node 0 is the root, and each other node's parent lies `up` nodes before it. */
-  nodes: { kind: number[]; up: number[] };
-  /** A sample with `base` set belongs to the base side of a comparison. */
-  samples: { node: number[]; thread: number[]; bucket: number[]; count: number[]; weight: number[]; base: number[] };
   timeline: { from: number; step: number; buckets: number } | null;
   compilations: Compilation[];
   verdict: { kind: string; text: string } | null;
+}
+
+interface Tables {
+  /** The tree of stacks. Node 0 is the root, and each other node's parent lies `up` nodes before it. */
+  nodes: { kind: Int32Array; up: Int32Array };
+  /** A sample with `base` set belongs to the base side of a comparison. */
+  samples: { node: Int32Array; thread: Int32Array; bucket: Int32Array; count: Float64Array; weight: Float64Array; base: Int32Array };
 }
 
 interface Compilation {

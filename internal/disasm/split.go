@@ -1,43 +1,15 @@
 package disasm
 
-import (
-	"encoding/binary"
-	"fmt"
-	"strings"
-)
-
-// Kind says what a line of a listing holds.
-type Kind uint8
-
-// The kinds of line.
-const (
-	// Decoded is an instruction with its text.
-	Decoded Kind = iota
-	// Unknown has the length of an instruction, but no name.
-	Unknown
-	Data
-)
-
-// Line is an instruction, or up to a word of data.
-type Line struct {
-	Step
-	Kind Kind
-	// Text is in the GNU assembler's syntax.
-	Text string
-	// Destination is the address that a branch or call goes to, or 0 if it is not known.
-	Destination uint64
-}
-
 // What a sweep knows about a byte.
 const (
 	markStart = 1 << iota
 	markData
 )
 
-// Split divides all the code into lines that cover every byte once, in order. Starts holds offsets
-// at which an instruction is known to begin, in any order: no line runs across one of them.
-// The lines lack what [Code.Describe] adds, which takes far longer.
-func (c Code) Split(starts []int32) []Line {
+// Split divides all the code into lines that cover every byte once, in order. Up to a word of data
+// makes a line whose Flow is Invalid. Starts holds offsets at which an instruction is known to
+// begin, in any order: no line runs across one of them.
+func (c Code) Split(starts []int32) []Step {
 	first := c.newSweep(starts)
 	lines := first.run()
 	if len(first.missed) == 0 {
@@ -84,8 +56,8 @@ func (sw *sweep) markData(from, to int64) {
 
 func (c Code) alignment() int32 { return [...]int32{AMD64: 1, ARM64: 4, ARM: 4, Thumb: 2}[c.ISA] }
 
-func (sw *sweep) run() []Line {
-	lines := make([]Line, 0, len(sw.Bytes)/4)
+func (sw *sweep) run() []Step {
+	lines := make([]Step, 0, len(sw.Bytes)/4+1)
 	conditional := 0
 	for at := int32(0); int(at) < len(sw.Bytes); at = lines[len(lines)-1].End() {
 		step := sw.Step(at)
@@ -107,7 +79,7 @@ func (sw *sweep) run() []Line {
 			conditional = max(conditional-1, sw.conditionalAfter(step))
 			sw.followThumb(step)
 		}
-		lines = append(lines, Line{Step: step})
+		lines = append(lines, step)
 	}
 	return lines
 }
@@ -138,50 +110,11 @@ func (sw *sweep) isInstruction(step Step) bool {
 }
 
 // dataAt takes the known data up to the end of a word, or else as little as keeps alignment.
-func (sw *sweep) dataAt(at int32) Line {
+func (sw *sweep) dataAt(at int32) Step {
 	size := sw.alignment()
 	for int(at+size) < len(sw.marks) && sw.marks[at+size] == markData && sw.AddressOf(int64(at+size))%4 != 0 {
 		size += sw.alignment()
 	}
 	size = min(size, int32(len(sw.Bytes))-at)
-	return Line{Step: Step{Offset: at, Len: size, Flow: Invalid}, Kind: Data}
-}
-
-// Describe fills in the Text and Destination of lines[i], and marks it if it is Unknown.
-func (c Code) Describe(lines []Line, i int) {
-	line := &lines[i]
-	b := c.Bytes[line.Offset:line.End()]
-	if line.Kind == Data {
-		line.Text = dataText(b)
-		return
-	}
-	var ok bool
-	switch c.ISA {
-	case AMD64:
-		line.Text, ok = textAMD64(b, c.AddressOf(int64(line.Offset)))
-	case ARM64:
-		line.Text, ok = c.textARM64(line.Step)
-	case ARM:
-		line.Text, ok = c.textARM(line.Step)
-	case Thumb:
-		line.Text, ok = textThumb(b), true
-	}
-	switch {
-	case !ok:
-		line.Kind, line.Text = Unknown, dataText(b)
-	case line.Direct:
-		line.Destination = c.AddressOf(line.Target)
-	case line.Flow == Call || line.Flow == Jump:
-		line.Destination = c.farDestination(line.Step, lines[:i])
-	}
-}
-
-func dataText(b []byte) string {
-	switch len(b) {
-	case 4:
-		return fmt.Sprintf(".long %#08x", binary.LittleEndian.Uint32(b))
-	case 2:
-		return fmt.Sprintf(".short %#04x", binary.LittleEndian.Uint16(b))
-	}
-	return ".byte " + strings.ReplaceAll(fmt.Sprintf("% #x", b), " ", ",")
+	return Step{Offset: at, Len: size, Flow: Invalid}
 }
