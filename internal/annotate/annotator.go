@@ -43,14 +43,14 @@ func New(p *analysis.Profile, function *analysis.Function, sources *source.Libra
 }
 
 // firstBatch is how many functions the first pass over the samples serves. Each further pass serves
-// twice as many, so that there are few, and yet a caller who stops early wastes little.
+// four times as many, so that there are few, and yet a caller who stops early wastes little.
 const firstBatch = 1024
 
 // Each is [New] for many functions, which share the passes over the samples.
 func Each(p *analysis.Profile, functions []*analysis.Function, sources *source.Library, opts Options) iter.Seq[*Listing] {
 	return func(yield func(*Listing) bool) {
 		a := &annotator{Options: opts, profile: p, rec: p.Recording, sources: sources, index: compiled.NewIndex(p.Recording), layouts: map[int32]compiled.Layout{}}
-		for rest, size := functions, firstBatch; len(rest) > 0; size *= 2 {
+		for rest, size := functions, firstBatch; len(rest) > 0; size *= 4 {
 			batch := rest[:min(size, len(rest))]
 			rest = rest[len(batch):]
 			tallies, versions := a.tally(batch), a.versions(batch)

@@ -41,8 +41,13 @@ func (c *comparison) jitFacts(v *view) jitFacts {
 	p := v.application
 	rec := p.Recording
 	facts := jitFacts{map[functionID]history{}, map[subject]bool{}}
+	members := map[string]bool{}
+	for _, id := range c.warm {
+		members[c.functions[id].Member] = true
+	}
 	identify := func(method int32) functionID {
-		if method != recording.None {
+		// Naming a method takes long, so only likely ones are asked.
+		if method != recording.None && (rec.Methods[method].Class == recording.None || members[rec.Methods[method].Name]) {
 			if id, ok := c.ids[p.MethodFunction(method).SystemName]; ok {
 				return id
 			}

@@ -91,12 +91,6 @@ type place struct {
 	line int32
 }
 
-// version is a method as one run has it.
-type version struct {
-	profile *analysis.Profile
-	method  int32
-}
-
 // grownLines splits a finding by the line of one function that find picks in each stack.
 func (s *search) grownLines(f finding, id functionID, find func(*view, int32) *analysis.Position) []Line {
 	var versions [2]version
@@ -139,5 +133,3 @@ func (s *search) grownLines(f finding, id functionID, find func(*view, int32) *a
 	})
 	return lines
 }
-
-func (v version) get() *recording.Method { return &v.profile.Recording.Methods[v.method] }

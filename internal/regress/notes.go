@@ -33,7 +33,7 @@ func (c *comparison) notes(r *Result) []string {
 			if v.run.Profile.Unsettled {
 				unsettled++
 			}
-			truncated[side] += v.application.Account().Truncated.Percent(v.application.Total) / float64(len(views))
+			truncated[side] += v.account.Truncated.Percent(v.account.Total) / float64(len(views))
 		}
 	}
 	add(unsettled > 0, fmt.Sprintf("In %d of %d runs, compilation had not settled halfway through. Record for longer.", unsettled, len(c.views)))

@@ -79,12 +79,7 @@ func (s *search) touchesEdit(of subject) bool { return s.edited[of.id] || s.edit
 
 func (s *search) setLeft(left []*analysis.Profile) {
 	s.left = left
-	s.tables = each(s.views, func(v *view) *table {
-		if left[v.index] == v.application {
-			return s.whole[v.index]
-		}
-		return s.measure(v, left[v.index])
-	})
+	s.tables = each(s.views, func(v *view) *table { return v.measure(left[v.index]) })
 }
 
 func (s *search) subjects() []subject {
@@ -120,7 +115,7 @@ func (s *search) significant(c candidate) bool {
 
 // candidates tests every hot subject against the part of the yardstick that lies outside it.
 func (s *search) candidates() []candidate {
-	overlaps := each(s.views, func(v *view) *table { return s.measure(v, s.left[v.index].Select(s.isSteady(v))) })
+	overlaps := each(s.views, func(v *view) *table { return v.measure(s.left[v.index].Select(s.isSteady(v))) })
 	var candidates []candidate
 	for _, subject := range s.subjects() {
 		overlap := column(overlaps, subject)
@@ -203,7 +198,7 @@ func (s *search) take(c candidate) finding {
 	f := finding{candidate: c}
 	f.holds = each(s.views, func(v *view) func(analysis.Sample) bool { return v.holding(c.subject) })
 	f.samples = s.selected(f.holds)
-	f.tables = each(s.views, func(v *view) *table { return s.measure(v, f.samples[v.index]) })
+	f.tables = each(s.views, func(v *view) *table { return v.measure(f.samples[v.index]) })
 	return f
 }
 

@@ -1,6 +1,7 @@
 package regress
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -31,13 +32,22 @@ func (c *comparison) wholes() amounts {
 	return each(c.views, func(v *view) amount { return amountOf(v.application.Total) })
 }
 
+// selfCosts works for any function, warm or not.
+func (c *comparison) selfCosts(id functionID) amounts {
+	costs := make(amounts, len(c.views))
+	for i, v := range c.views {
+		costs[i] = amountOf(v.costs[id].self)
+	}
+	return costs
+}
+
 // chooseYardstick finds the steady functions: the largest group whose self costs kept in proportion.
 func (c *comparison) chooseYardstick() {
 	wholes := c.wholes()
 	c.steady = map[functionID]bool{}
 	var votes []vote
 	for i := range c.functions {
-		costs := column(c.whole, selfOf(functionID(i)))
+		costs := c.selfCosts(functionID(i))
 		if least := min(c.pooled(costs, 0).count, c.pooled(costs, 1).count); least >= fewestSamples {
 			// With the root, many small functions can outvote one that is most of the program.
 			votes = append(votes, vote{id: functionID(i), weight: math.Sqrt(least)})
@@ -47,14 +57,36 @@ func (c *comparison) chooseYardstick() {
 	for range 2 { // The first yardstick only serves to learn the noise by.
 		estimates := make([]estimate, len(votes))
 		for i, v := range votes {
-			estimates[i] = c.estimate(column(c.whole, selfOf(v.id)), c.yardstick)
+			estimates[i] = c.estimate(c.selfCosts(v.id), c.yardstick)
 		}
 		c.learnVariation(estimates)
 		for i, v := range votes {
-			votes[i].estimate = c.estimate(column(c.whole, selfOf(v.id)), c.yardstick)
+			votes[i].estimate = c.estimate(c.selfCosts(v.id), c.yardstick)
 		}
 		c.elect(votes, wholes)
 	}
+}
+
+// mostAgreed returns the opinion that the most weight agrees with, and that weight.
+func mostAgreed(votes []vote) (change, most float64) {
+	// A sweep passes where each vote starts to agree, its own opinion, and where it ceases to.
+	type point struct {
+		at, weight float64
+		opinion    bool
+	}
+	points := make([]point, 0, 3*len(votes))
+	for _, v := range votes {
+		reach := agreement * v.logError
+		points = append(points, point{at: v.logGrowth - reach, weight: v.weight}, point{at: v.logGrowth, opinion: true}, point{at: v.logGrowth + reach, weight: -v.weight})
+	}
+	slices.SortStableFunc(points, func(a, b point) int { return cmp.Compare(a.at, b.at) })
+	var weight float64
+	for _, p := range points {
+		if weight += p.weight; p.opinion && weight > most {
+			change, most = p.at, weight
+		}
+	}
+	return change, most
 }
 
 func (c *comparison) elect(votes []vote, wholes amounts) {
@@ -66,12 +98,7 @@ func (c *comparison) elect(votes []vote, wholes amounts) {
 		}
 		return group, weight
 	}
-	var change, most float64
-	for _, v := range votes {
-		if _, weight := agreeing(v.logGrowth); weight > most {
-			change, most = v.logGrowth, weight
-		}
-	}
+	change, most := mostAgreed(votes)
 	// Where a fair part of the program costs what it did, the machine has not changed.
 	sameMachine := -c.perWork(c.yardstick).logGrowth
 	if _, weight := agreeing(sameMachine); weight >= most/3 {
@@ -90,10 +117,8 @@ func (c *comparison) elect(votes []vote, wholes amounts) {
 	clear(c.steady)
 	c.yardstick, c.yardsticks = make(amounts, len(c.views)), 0
 	for _, v := range group {
-		costs := column(c.whole, selfOf(v.id))
+		costs := c.selfCosts(v.id)
 		c.steady[v.id], c.yardstick = true, c.yardstick.plus(1, costs)
-	}
-	for _, v := range group {
 		if v.weight >= math.Sqrt(tellingSamples) {
 			c.yardsticks++
 		}
