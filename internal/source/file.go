@@ -26,6 +26,15 @@ type File struct {
 	Lines []string
 }
 
+// size estimates the memory that the file takes.
+func (f *File) size() (size int64) {
+	const perLine = 16
+	for _, line := range f.Lines {
+		size += perLine + int64(len(line))
+	}
+	return size
+}
+
 func readFile(name string) (*File, error) {
 	in, err := os.Open(name)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // ErrNotFound reports a file that no place in a [Library] holds.
@@ -20,7 +21,12 @@ type Library struct {
 	lock   sync.Mutex
 	// searches remembers each outcome. A failed search is the dearest to repeat.
 	searches map[string]func() (*File, error)
+	// held is the memory that the files take.
+	held atomic.Int64
 }
+
+// maxHeld is some ten times what the sources of a large page take.
+const maxHeld = 256 << 20
 
 // Open returns the library that looks in paths, and then in fallbacks, which need not exist.
 // A path is a source file, a jar or zip of sources, or a folder: a source root, a build, or one
@@ -99,10 +105,14 @@ func (l *Library) Read(name string) (*File, error) {
 }
 
 func (l *Library) search(name string) (*File, error) {
+	if l.held.Load() > maxHeld {
+		return nil, fmt.Errorf("%s was not read: the sources so far are over the limit of %d MiB in all", name, maxHeld>>20)
+	}
 	notFound := ErrNotFound
 	for _, p := range l.places {
 		file, err := p.read(name)
 		if err == nil {
+			l.held.Add(file.size())
 			return file, nil
 		}
 		if !errors.Is(err, ErrNotFound) {
