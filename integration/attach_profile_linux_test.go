@@ -96,6 +96,7 @@ func attachRounds(t *testing.T, jdk testenv.JDK, rounds int, round func(pid int)
 	for i := range rounds {
 		round(j.pid)
 		if j.awaitDetach(); i == rounds/4 {
+			control.unloaded() // It collects garbage, so the control does it too.
 			unloaded, before, controlBefore = j.unloaded(), attachMeasure(j.pid), attachMeasure(control.pid)
 		}
 	}

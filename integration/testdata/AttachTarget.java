@@ -2,7 +2,11 @@ import java.io.BufferedReader;
 import java.io.DataInputStream;
 import java.io.InputStream;
 import java.io.InputStreamReader;
-import java.lang.management.ManagementFactory;
+import java.lang.ref.Reference;
+import java.lang.ref.ReferenceQueue;
+import java.lang.ref.WeakReference;
+import java.util.HashSet;
+import java.util.Set;
 import java.util.function.LongUnaryOperator;
 
 /**
@@ -11,6 +15,12 @@ import java.util.function.LongUnaryOperator;
  */
 public class AttachTarget {
     static volatile long sink, rounds;
+
+    // ClassLoadingMXBean would count too, but its first use has C2 take 25 MB on JDK 25, a moment
+    // later, and tests measure this JVM's memory.
+    static final Set<Reference<Class<?>>> loaded = new HashSet<>();
+    static final ReferenceQueue<Class<?>> gone = new ReferenceQueue<>();
+    static long unloaded;
 
     public static void main(String[] args) throws Exception {
         byte[] plugin = read("AttachTarget$Plugin.class");
@@ -29,9 +39,20 @@ public class AttachTarget {
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         while (input.readLine() != null) {
             for (int i = 0; i < 3; i++) System.gc();
-            System.out.println("unloaded " + ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount());
+            System.out.println("unloaded " + countUnloaded());
         }
         System.exit(0);
+    }
+
+    static synchronized long countUnloaded() {
+        while (loaded.remove(gone.poll())) unloaded++;
+        return unloaded;
+    }
+
+    static synchronized Class<?> watch(Class<?> plugin) {
+        countUnloaded();
+        loaded.add(new WeakReference<>(plugin, gone));
+        return plugin;
     }
 
     static void start(Runnable work) {
@@ -62,7 +83,7 @@ public class AttachTarget {
     }
 
     static void run(byte[] plugin) throws ReflectiveOperationException {
-        LongUnaryOperator operator = (LongUnaryOperator) new Loader().define(plugin).getConstructor().newInstance();
+        LongUnaryOperator operator = (LongUnaryOperator) watch(new Loader().define(plugin)).getConstructor().newInstance();
         operator = operator.andThen(x -> String.valueOf(x).length());
         for (int i = 0; i < 3000; i++) sink += operator.applyAsLong(i);
     }
