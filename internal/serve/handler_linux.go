@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -91,6 +92,8 @@ func (h *handler) serveProfile(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusTooManyRequests, fmt.Errorf("%d profiles are being taken already; try again when one has ended", maxWindows))
 		return
 	}
+	// A profile leaves megabytes of garbage, and the JVM may share our memory limit.
+	defer debug.FreeOSMemory()
 	p, err := h.source(r.Context(), time.Duration(q.seconds)*time.Second, pprofexport.Options{FewLabels: !q.full})
 	var fitted []byte
 	if err == nil && !q.full {

@@ -3,6 +3,7 @@ package unwind
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"jitlens/internal/disasm"
 	"jitlens/internal/hotspot"
@@ -11,8 +12,13 @@ import (
 	"jitlens/symbolize"
 )
 
-// maxSites bounds the cache of sites, and the unloaded code that it keeps alive.
-const maxSites = 1 << 15
+const (
+	// maxSites bounds the cache of sites, and the unloaded code that it keeps alive.
+	maxSites = 1 << 15
+	// siteLife is how long an unused site is kept. The JVM's own code has so many rarely sampled
+	// places that a long run would otherwise grow for hours, until it met maxSites.
+	siteLife = symbolize.Timestamp(30 * time.Second)
+)
 
 type siteKind uint8
 
@@ -31,6 +37,7 @@ type site struct {
 	pc    uint64
 	// isReturn is clear for a pc that a sample or a signal interrupted.
 	isReturn bool
+	used     symbolize.Timestamp
 
 	// These are for generated code.
 	code      *symbolize.Code
@@ -51,10 +58,11 @@ type site struct {
 
 type siteKey uint64
 
-// Forget lets go of code that was unloaded before a time, as [symbolize.CodeMap.Forget] does.
+// Forget lets go of code that was unloaded before a time, as [symbolize.CodeMap.Forget] does,
+// and of what no sample has needed for a while.
 func (u *Unwinder) Forget(before symbolize.Timestamp) {
 	for key, s := range u.sites {
-		if s.code != nil && s.code.Until < before {
+		if s.used+siteLife < before || s.code != nil && s.code.Until < before {
 			delete(u.sites, key)
 		}
 	}
@@ -69,6 +77,9 @@ func (u *Unwinder) siteAt(pc uint64, isReturn bool) *site {
 	s := u.sites[key]
 	if s != nil && s.pc != pc {
 		s = nil
+	}
+	if s != nil {
+		s.used = u.time
 	}
 	// Only a stub can turn out to have a smaller one inside it.
 	if s != nil && s.code != nil && s.kind != inStub && s.code.From <= u.time && u.time < s.code.Until {
@@ -98,7 +109,7 @@ func (u *Unwinder) siteAt(pc uint64, isReturn bool) *site {
 	if len(u.sites) >= maxSites {
 		clear(u.sites)
 	}
-	u.sites[key] = s
+	u.sites[key], s.used = s, u.time
 	return s
 }
 
