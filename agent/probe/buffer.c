@@ -33,6 +33,14 @@ bool buffer_grow(struct buffer *b, size_t extra) {
     return true;
 }
 
+bool buffer_zero(struct buffer *b, size_t size) {
+    b->length = 0;
+    if (!buffer_grow(b, size)) return false;
+    memset(b->data, 0, size);
+    b->length = size;
+    return true;
+}
+
 void buffer_free(struct buffer *b) {
     release(b);
     *b = (struct buffer){0};

@@ -13,6 +13,8 @@ struct buffer {
 };
 
 bool buffer_grow(struct buffer *b, size_t extra);
+// Makes the buffer size bytes of zeros.
+bool buffer_zero(struct buffer *b, size_t size);
 void buffer_free(struct buffer *b);
 void put_bytes(struct buffer *b, const void *bytes, size_t length);
 // A blob is its length and then its bytes. NULL text is empty.

@@ -42,8 +42,7 @@ struct walk {
     struct offsets at;
     int memory;
     const char *nmethod_name; // Spares most blobs a read of their name.
-    struct buffer known; // A hash table of known_method. A buffer gives large memory back to the system.
-    size_t known_capacity;
+    struct buffer known;      // A hash table of known_method.
     // The debug information of one nmethod, and what JVMTI would have made of it.
     struct buffer pcs, scopes, metadata, infos, methods, bcis;
 };
@@ -117,8 +116,8 @@ static void list_blob(void *context, const char *blob, const char *heap_end) {
 }
 
 static struct known_method *slot_for(struct walk *w, const void *method) {
-    for (size_t i = (size_t)(((uint64_t)(uintptr_t)method * 0x9e3779b97f4a7c15ull) >> 32);; i++) {
-        struct known_method *slot = (struct known_method *)w->known.data + (i & (w->known_capacity - 1));
+    for (size_t i = hash_of(method);; i++) {
+        struct known_method *slot = (struct known_method *)w->known.data + (i & (w->known.length / sizeof *slot - 1));
         if (slot->method == method || !slot->method) return slot;
     }
 }
@@ -141,11 +140,9 @@ static bool learn_methods(struct walk *w) {
     struct buffer ids = {0};
     for (jint i = 0; i < count; i++) put_methods(jvmti, classes[i], &ids);
     jvmti_free(jvmti, classes);
-    size_t total = ids.length / sizeof(jmethodID);
-    for (w->known_capacity = 1024; w->known_capacity < 2 * total;) w->known_capacity *= 2;
-    size_t size = w->known_capacity * sizeof(struct known_method);
-    bool allocated = !ids.failed && buffer_grow(&w->known, size);
-    if (allocated) memset(w->known.data, 0, size);
+    size_t total = ids.length / sizeof(jmethodID), capacity = 1024;
+    while (capacity < 2 * total) capacity *= 2;
+    bool allocated = !ids.failed && buffer_zero(&w->known, capacity * sizeof(struct known_method));
     for (size_t i = 0; allocated && i < total; i++) {
         jmethodID id = ((jmethodID *)ids.data)[i];
         const char *method = id ? pointer_at((const char *)id) : NULL; // So it is up to JDK 25.

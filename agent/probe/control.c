@@ -129,17 +129,17 @@ static const char *run_command(struct session *s, enum command command, struct c
 bool control_serve(struct session *s) {
     struct message_header header;
     if (!receive_all(s->control, &header, sizeof header) || header.length > LARGEST_COMMAND) return false;
-    uint8_t *payload = malloc(header.length + 1);
-    bool good = payload && receive_all(s->control, payload, header.length);
+    struct buffer payload = {0};
+    bool good = buffer_grow(&payload, header.length + 1) && receive_all(s->control, payload.data, header.length);
     if (good) {
         struct reply reply = {0};
-        const char *error = run_command(s, header.kind, &(struct cursor){payload, payload + header.length, false}, &reply);
+        const char *error = run_command(s, header.kind, &(struct cursor){payload.data, payload.data + header.length, false}, &reply);
         if (error) {
             reply.payload.length = 0;
             put_bytes(&reply.payload, error, strlen(error));
         }
         good = send_message(s, error ? MESSAGE_ERROR : MESSAGE_REPLY, &reply);
     }
-    free(payload);
+    buffer_free(&payload);
     return good;
 }

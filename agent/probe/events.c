@@ -78,7 +78,7 @@ void events_log_load(struct session *s, JNIEnv *jni, uint64_t time, jmethodID me
     bool thumb = is_thumb(s, address, map, map_length, compile_info);
     struct table_writer w = {.session = s, .jni = jni, .last_pc = code};
     s->compile_events++;
-    methods_begin_compilation(s);
+    methods_begin_compilation(s, jni);
     struct buffer *b = &s->methods.load;
     b->length = 0;
     put_uint(b, methods_id(s, jni, method));

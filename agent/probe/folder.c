@@ -52,22 +52,24 @@ static size_t page_size(void) { return (size_t)getpagesize(); }
 bool folder_create(struct session *s) {
     char path[PATH_MAX], name[32];
     snprintf(name, sizeof name, "jit-%d.dump", getpid());
+    int jitdump;
     bool named = name_folder(s, path, sizeof path);
     if (named) make_parents(path);
     if (!named || !mkdtemp(path) || (s->folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0 ||
-        (s->jitdump = create_file(s, name)) < 0) {
+        (jitdump = create_file(s, name)) < 0) {
         warn("cannot create %s: %s; not profiling. Name a writable folder with dir=", path, strerror(errno));
         return false;
     }
     int clock = create_file(s, "clock");
     close_fd(&clock);
-    s->marker = mmap64(NULL, page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, s->jitdump, 0);
+    s->marker = mmap64(NULL, page_size(), PROT_READ | PROT_EXEC, MAP_PRIVATE, jitdump, 0);
     if (s->marker == MAP_FAILED) {
-        s->marker = mmap64(NULL, page_size(), PROT_READ, MAP_PRIVATE, s->jitdump, 0);
+        s->marker = mmap64(NULL, page_size(), PROT_READ, MAP_PRIVATE, jitdump, 0);
         if (!s->options.connect[0])
             warn("%s is on a noexec mount, where only perf record -d finds it. Name another folder with dir=, or give this one to jitlens import --capture", path);
     }
     if (s->marker == MAP_FAILED) s->marker = NULL;
+    close(jitdump);
     return true;
 }
 
@@ -94,6 +96,5 @@ void folder_mark_clock(struct session *s, unsigned sequence) {
 void folder_close(struct session *s) {
     if (s->marker) munmap(s->marker, page_size());
     s->marker = NULL;
-    close_fd(&s->jitdump);
     close_fd(&s->folder);
 }

@@ -118,11 +118,11 @@ static bool append(struct session *s, enum record_kind kind, uint64_t time, cons
 }
 
 void log_append(struct session *s, enum record_kind kind, uint64_t time, const struct buffer *payload) {
-    if (append(s, kind, time, payload) && s->options.perf) session_wake(s);
+    if (append(s, kind, time, payload) && s->options.perf && !s->gathering) session_wake(s);
 }
 
 void log_post(struct session *s, enum record_kind kind, struct buffer *payload) {
-    if (append(s, kind, monotonic_now(), payload)) session_wake(s);
+    if (append(s, kind, monotonic_now(), payload) && !s->gathering) session_wake(s);
     buffer_free(payload);
 }
 

@@ -12,12 +12,15 @@ struct method_entry {
 struct class_entry {
     uint32_t checked_in; // The last compilation for which it was known to be current.
     jint redefinitions;
+    jweak class; // May be NULL.
 };
 
-void methods_free(struct methods *m) {
-    free(m->table);
-    m->table = NULL;
-    m->capacity = m->count = 0;
+void methods_free(struct methods *m, JNIEnv *jni) {
+    const struct class_entry *classes = (const struct class_entry *)m->classes.data;
+    for (size_t i = 0; jni && i < m->classes.length / sizeof *classes; i++)
+        if (classes[i].class) (*jni)->DeleteWeakGlobalRef(jni, classes[i].class);
+    buffer_free(&m->table);
+    m->count = 0;
     m->class_base = m->last_class; // Tags on classes outlive this, and are now stale.
     m->bytes_since_reset = m->loads_since_reset = m->unloads_since_reset = 0;
     buffer_free(&m->classes);
@@ -26,12 +29,12 @@ void methods_free(struct methods *m) {
 }
 
 // Starting afresh now and then bounds the tables on both sides, however many classes come and go.
-void methods_begin_compilation(struct session *s) {
+void methods_begin_compilation(struct session *s, JNIEnv *jni) {
     struct methods *m = &s->methods;
     m->compilation++;
     bool mostly_unloaded = m->unloads_since_reset > FEW_UNLOADS + m->loads_since_reset++ / 2;
     if (m->bytes_since_reset < log_segment_size(s) && !mostly_unloaded) return;
-    methods_free(m);
+    methods_free(m, jni);
     log_append(s, RECORD_RESET, monotonic_now(), &m->record);
 }
 
@@ -42,25 +45,25 @@ static void emit(struct session *s, enum record_kind kind) {
     m->record.length = 0;
 }
 
-static struct method_entry *slot_of(struct methods *m, jmethodID method) {
-    uint32_t i = (uint32_t)(((uint64_t)(uintptr_t)method * 0x9e3779b97f4a7c15ull) >> 32);
-    for (;; i++) {
-        struct method_entry *entry = &m->table[i & (m->capacity - 1)];
+static size_t capacity_of(const struct buffer *table) { return table->length / sizeof(struct method_entry); }
+
+static struct method_entry *slot_of(const struct buffer *table, jmethodID method) {
+    for (size_t i = hash_of(method);; i++) {
+        struct method_entry *entry = (struct method_entry *)table->data + (i & (capacity_of(table) - 1));
         if (entry->method == method || !entry->method) return entry;
     }
 }
 
 static bool make_room(struct methods *m) {
-    if (m->count * 2 < m->capacity) return true;
-    struct method_entry *old = m->table;
-    uint32_t old_capacity = m->capacity, capacity = old ? old_capacity * 2 : 1024;
-    struct method_entry *table = calloc(capacity, sizeof *table);
-    if (!table) return false;
-    m->table = table;
-    m->capacity = capacity;
-    for (uint32_t i = 0; i < old_capacity; i++)
-        if (old[i].method) *slot_of(m, old[i].method) = old[i];
-    free(old);
+    size_t capacity = capacity_of(&m->table);
+    if (m->count * 2 < capacity) return true;
+    struct buffer larger = {0};
+    if (!buffer_zero(&larger, (capacity ? 2 * capacity : 1024) * sizeof(struct method_entry))) return false;
+    const struct method_entry *old = (const struct method_entry *)m->table.data;
+    for (size_t i = 0; i < capacity; i++)
+        if (old[i].method) *slot_of(&larger, old[i].method) = old[i];
+    buffer_free(&m->table);
+    m->table = larger;
     return true;
 }
 
@@ -112,14 +115,15 @@ static bool is_anonymous(const char *signature) {
     return slash && slash[1] >= '0' && slash[1] <= '9';
 }
 
-static uint32_t describe_class(struct session *s, jclass class, jint redefinitions) {
+static uint32_t describe_class(struct session *s, JNIEnv *jni, jclass class, jint redefinitions) {
     jvmtiEnv *jvmti = s->jvmti;
     struct methods *m = &s->methods;
-    struct class_entry entry = {m->compilation, redefinitions};
+    struct class_entry entry = {m->compilation, redefinitions, NULL};
     put_bytes(&m->classes, &entry, sizeof entry);
     if (m->classes.failed) return 0;
-    char *text = NULL;
     put_uint(&m->record, ++m->last_class);
+    if (jni && !(class_of(m, m->last_class)->class = (*jni)->NewWeakGlobalRef(jni, class))) (*jni)->ExceptionClear(jni);
+    char *text = NULL;
     jvmtiError unnamed = (*jvmti)->GetClassSignature(jvmti, class, &text, NULL);
     // An anonymous class can have objects in place of strings, on which GetConstantPool crashes JDK 8.
     bool has_safe_pool = !unnamed && !is_anonymous(text);
@@ -133,6 +137,17 @@ static uint32_t describe_class(struct session *s, jclass class, jint redefinitio
     return m->last_class;
 }
 
+// While a class stays loaded and is not redefined, its methods keep their ids. Seeing that costs far
+// less than asking for a method's class and that class's tag.
+static bool is_unchanged(struct methods *m, JNIEnv *jni, struct class_entry *entry) {
+    if (entry->checked_in == m->compilation) return true;
+    jclass class = jni && entry->class ? (*jni)->NewLocalRef(jni, entry->class) : NULL;
+    if (!class) return false;
+    if (redefinitions_of(jni, class) == entry->redefinitions) entry->checked_in = m->compilation;
+    (*jni)->DeleteLocalRef(jni, class);
+    return entry->checked_in == m->compilation;
+}
+
 // Returns the id of the current version of the method's class, or 0 if the class is gone.
 static uint32_t current_class(struct session *s, JNIEnv *jni, jmethodID method, uint32_t known) {
     jvmtiEnv *jvmti = s->jvmti;
@@ -144,7 +159,7 @@ static uint32_t current_class(struct session *s, JNIEnv *jni, jmethodID method, 
     if ((*jvmti)->GetTag(jvmti, class, &tag) == JVMTI_ERROR_NONE) known = (uint32_t)tag;
     struct class_entry *entry = class_of(&s->methods, known);
     if (entry && entry->redefinitions == redefinitions) entry->checked_in = s->methods.compilation;
-    else known = describe_class(s, class, redefinitions);
+    else known = describe_class(s, jni, class, redefinitions);
     if (jni) (*jni)->DeleteLocalRef(jni, class);
     return known;
 }
@@ -187,9 +202,9 @@ static uint32_t describe_method(struct session *s, jmethodID method, uint32_t cl
 uint32_t methods_id(struct session *s, JNIEnv *jni, jmethodID method) {
     struct methods *m = &s->methods;
     if (!method || !make_room(m)) return 0;
-    struct method_entry *entry = slot_of(m, method);
+    struct method_entry *entry = slot_of(&m->table, method);
     struct class_entry *class = class_of(m, entry->class_id);
-    if (class && class->checked_in == m->compilation) return entry->id;
+    if (class && is_unchanged(m, jni, class)) return entry->id;
 
     uint32_t class_id = current_class(s, jni, method, entry->class_id);
     if (class_id == 0) return 0;

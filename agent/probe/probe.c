@@ -71,8 +71,8 @@ struct session *session_of(jvmtiEnv *jvmti) {
 static struct session *claim_session(void) {
     for (struct session *s = probe.sessions; s < probe.sessions + MAX_SESSIONS; s++) {
         if (atomic_exchange(&s->in_use, true)) continue;
-        s->control = s->folder = s->jitdump = s->log.fd = -1;
-        s->peer_gone = s->exiting = s->synced = false;
+        s->control = s->folder = s->log.fd = -1;
+        s->peer_gone = s->exiting = s->gathering = s->synced = false;
         if (s->jvmti) return s;
         jvmtiEnv *jvmti;
         s->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

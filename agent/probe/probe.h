@@ -43,8 +43,8 @@ struct log {
 // What the log has already said about methods and classes.
 struct methods {
     pthread_mutex_t lock; // Held while a compilation is described, across calls into the JVM.
-    struct method_entry *table;
-    uint32_t capacity, count;
+    struct buffer table;  // A hash table of method_entry.
+    uint32_t count;
     struct buffer classes; // A class_entry for each id above class_base.
     uint32_t last_method, last_class, class_base;
     uint32_t compilation;
@@ -86,10 +86,11 @@ struct session {
     int control;           // The connection, or -1.
     atomic_bool peer_gone; // Nobody is left to wait for.
     atomic_bool exiting;
+    atomic_bool gathering; // The session's thread will soon flush the log by itself.
     atomic_bool synced; // Ends the wait of the option hold.
     JNIEnv *jni; // Set while the session's thread is attached to the JVM.
 
-    int folder, jitdump; // Only with the perf option, else -1.
+    int folder; // Only with the perf option, else -1.
     void *marker;
 
     atomic_bool jit_is_thumb;
@@ -108,6 +109,7 @@ struct session {
 extern struct probe {
     JavaVM *vm;
     atomic_int timer_signal; // 0 until the timer engine is first used.
+    _Atomic uint64_t checked_stacks[CHECKED_STACKS]; // A timer's id, and below it how deep its thread's stack is known to be.
     struct session sessions[MAX_SESSIONS];
 } probe;
 
@@ -122,6 +124,7 @@ int jvmti_major_version(jvmtiEnv *jvmti); // The JDK's, but 1 for JDK 8.
 // Keeps -Xcheck:jni from complaining about the references that a JVMTI call returned.
 void allow_local_references(JNIEnv *jni, jint count);
 static inline const char *pointer_at(const char *address) { return *(const char *const volatile *)address; }
+static inline uint32_t hash_of(const void *pointer) { return (uint32_t)(((uint64_t)(uintptr_t)pointer * 0x9e3779b97f4a7c15ull) >> 32); }
 
 // options.c
 bool options_parse(struct options *options, const char *text);
@@ -169,10 +172,10 @@ void events_pace_replay(struct session *s);
 bool codecache_replay(struct session *s, JNIEnv *jni);
 void codecache_report_unloads(struct session *s);
 
-// methods.c. All need methods.lock.
-void methods_begin_compilation(struct session *s);
+// methods.c. All need methods.lock. jni is NULL on a thread that the JVM does not know.
+void methods_begin_compilation(struct session *s, JNIEnv *jni);
 uint32_t methods_id(struct session *s, JNIEnv *jni, jmethodID method);
-void methods_free(struct methods *m);
+void methods_free(struct methods *m, JNIEnv *jni);
 
 // threads.c
 void JNICALL threads_name_current(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread);

@@ -8,8 +8,10 @@
 #define THREAD_NAME "jitlens-probe"
 #define STACK_SIZE (2u << 20) // Other agents' class transformers run on it.
 #define FIRST_CLOCK_MARKS 3
-// A write to a file costs about as much for many records as for one.
+// A write to a file costs about as much for many records as for one, and a wake costs the JVM's
+// thread more than a record. So once woken, the thread flushes by the clock for some rounds.
 #define GATHER_MILLISECONDS 10
+#define GATHER_ROUNDS 16
 
 void session_wake(struct session *s) {
     uint64_t one = 1;
@@ -36,7 +38,7 @@ static void hang_up(struct session *s) {
 
 // Runs until the connection closes or the log fails. A capture outlives its companion.
 static void serve(struct session *s) {
-    unsigned clock_marks = 0;
+    unsigned clock_marks = 0, rounds_left = 0;
     uint64_t next_mark = 0, next_watch = 0;
     while (!s->log.failure && (s->control >= 0 || !s->options.connect[0])) {
         if (s->options.perf && monotonic_now() >= next_mark) {
@@ -50,14 +52,15 @@ static void serve(struct session *s) {
             next_watch = monotonic_now() + SECOND;
         }
         bool exiting = atomic_exchange(&s->exiting, false);
+        s->gathering = rounds_left > 0; // Before the flush, so that no record is left unnoticed.
         bool backlog = log_flush(s) > 0;
         if (exiting && s->control >= 0) control_announce_exit(s);
 
         struct pollfd fds[] = {{s->wake, POLLIN, 0}, {s->control, POLLIN, 0}, {backlog ? s->log.fd : -1, POLLOUT, 0}};
-        poll(fds, sizeof fds / sizeof *fds, s->options.perf || watching ? 1000 : -1);
+        poll(fds, sizeof fds / sizeof *fds, s->gathering ? GATHER_MILLISECONDS : s->options.perf || watching ? 1000 : -1);
+        if (rounds_left > 0) rounds_left--;
         uint64_t wakes;
-        if (fds[0].revents && read(s->wake, &wakes, sizeof wakes) < 0) continue;
-        if (fds[0].revents && s->options.perf && !s->exiting) poll(&fds[1], 1, GATHER_MILLISECONDS);
+        if (fds[0].revents && read(s->wake, &wakes, sizeof wakes) > 0 && s->options.perf) rounds_left = GATHER_ROUNDS;
         if (fds[1].revents && !control_serve(s)) hang_up(s);
         detach(s);
     }
@@ -67,8 +70,9 @@ void session_release(struct session *s) {
     hang_up(s);
     log_close(s);
     pthread_mutex_lock(&s->methods.lock);
-    methods_free(&s->methods);
+    methods_free(&s->methods, s->jni);
     pthread_mutex_unlock(&s->methods.lock);
+    detach(s);
     buffer_free(&s->watch.listed);
     folder_close(s);
     s->options.perf = false;
@@ -95,7 +99,6 @@ static void *run(void *session) {
         events_disable(s);
         retransform_end(s, s->jni);
     }
-    detach(s);
     session_release(s);
     return NULL;
 }

@@ -49,7 +49,8 @@ static bool ensure_timer(struct session *s, int32_t tid) {
     struct thread_timer **link = find(&s->timers, tid);
     if (*link || !s->timers.period) return true;
     struct thread_timer *timer = calloc(1, sizeof *timer);
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = probe.timer_signal, .sigev_value.sival_ptr = &s->timers};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = probe.timer_signal};
+    event.sigev_value.sival_int = (int)(s - probe.sessions) << TID_BITS | tid;
     event._sigev_un._tid = tid;
     if (!timer || syscall(SYS_timer_create, tick_clock(tid), &event, &timer->id) != 0) {
         bool ended = timer && syscall(SYS_tgkill, getpid(), tid, 0) != 0;

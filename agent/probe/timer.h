@@ -6,6 +6,7 @@
 
 #define MAX_TIMER_SLOTS 1024
 #define TIMER_BUCKETS 512
+#define CHECKED_STACKS 2048
 
 enum { SLOT_FREE, SLOT_FILLING, SLOT_FULL };
 
@@ -21,6 +22,9 @@ struct timer_ring {
     atomic_uint states[MAX_TIMER_SLOTS];
     _Alignas(1 << 12) struct timer_slot slots[];
 };
+
+// A timer's signal carries the thread's id, which the kernel keeps to 22 bits, and above it the session's index.
+#define TID_BITS 22
 
 struct timers {
     struct timer_ring *_Atomic ring;

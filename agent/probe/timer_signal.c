@@ -8,7 +8,7 @@
 #include <time.h>
 
 #define SMALLEST_PAGE 4096u
-#define SHORT_STACK (32u << 10)
+#define SHORT_STACK (64u << 10)
 #define LARGEST_STACK (64u << 20)
 
 // Profilers use SIGPROF and its neighbours. The C library, the JDK and emulators use the ends of
@@ -45,21 +45,35 @@ static bool is_readable(uintptr_t address) {
     return syscall(SYS_futex, address, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &elsewhere, 0) == 0 || errno == EAGAIN;
 }
 
+static uintptr_t page_of(uintptr_t address) { return address & ~(uintptr_t)(SMALLEST_PAGE - 1); }
+
 // Pages that are readable all the way up to the thread's descriptor have no guard page between
 // them, so they are the thread's own stack, which nobody can unmap while it runs.
 static bool is_own_stack(uintptr_t sp, uintptr_t top) {
-    for (uintptr_t page = sp & ~(uintptr_t)(SMALLEST_PAGE - 1); top - page >= SMALLEST_PAGE; page += SMALLEST_PAGE)
+    for (uintptr_t page = page_of(sp); top - page >= SMALLEST_PAGE; page += SMALLEST_PAGE)
         if (!is_readable(page)) return false;
     return true;
 }
 
-// A short stack is checked and copied faster than the kernel pins its pages. A long or foreign one
-// goes through the kernel, unless that is an emulator or a sandbox without the call.
-static uint32_t copy_stack(uint8_t *to, size_t size, uintptr_t sp) {
+// Each timer has a new id and one thread, so what was checked for it holds. HotSpot's guard pages,
+// which come and go, lie deeper than a short stack reaches.
+static bool is_own_short_stack(uint32_t timer, uintptr_t sp, uintptr_t top) {
+    if (top - sp > SHORT_STACK) return false;
+    _Atomic uint64_t *entry = &probe.checked_stacks[timer % CHECKED_STACKS];
+    uint64_t checked = *entry;
+    if (checked >> 32 == timer && top - sp <= (uint32_t)checked) return true;
+    if (!is_own_stack(sp, top)) return false;
+    *entry = (uint64_t)timer << 32 | (top - page_of(sp));
+    return true;
+}
+
+// A short stack is copied faster than the kernel pins its pages. A long or foreign one goes through
+// the kernel, unless that is an emulator or a sandbox without the call.
+static uint32_t copy_stack(uint32_t timer, uint8_t *to, size_t size, uintptr_t sp) {
     // glibc and musl keep a thread's descriptor at the top of its stack.
     uintptr_t top = (uintptr_t)pthread_self(), depth = top - sp;
     if (depth < size) size = depth;
-    if (depth > SHORT_STACK || !is_own_stack(sp, top)) {
+    if (!is_own_short_stack(timer, sp, top)) {
         long copied = copy_through_kernel(to, sp, size);
         if (copied > 0) return (uint32_t)copied;
         if (depth > LARGEST_STACK || !is_own_stack(sp, top)) return 0;
@@ -69,16 +83,17 @@ static uint32_t copy_stack(uint8_t *to, size_t size, uintptr_t sp) {
 }
 
 // The lowest free slot is taken, so that the others never need memory.
-static void record(const struct timers *t, struct timer_ring *ring, int missed_ticks, const ucontext_t *context) {
+static void record(const struct timers *t, struct timer_ring *ring, const siginfo_t *info, const ucontext_t *context) {
     for (uint32_t i = 0; i < t->slots; i++) {
         unsigned expected = SLOT_FREE;
         if (ring->states[i] != SLOT_FREE || !atomic_compare_exchange_strong(&ring->states[i], &expected, SLOT_FILLING)) continue;
         struct timer_slot *slot = &ring->slots[i];
         slot->time = monotonic_now();
-        slot->weight = t->period * (1 + (uint64_t)missed_ticks);
+        slot->weight = t->period * (1 + (uint64_t)info->si_overrun);
         slot->cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
-        slot->tid = (uint32_t)syscall(SYS_gettid);
-        slot->stack_size = copy_stack(slot->stack, sizeof slot->stack, copy_registers(slot->registers, &context->uc_mcontext));
+        slot->tid = (uint32_t)info->si_value.sival_int % (1u << TID_BITS);
+        uintptr_t sp = copy_registers(slot->registers, &context->uc_mcontext);
+        slot->stack_size = copy_stack((uint32_t)info->si_timerid, slot->stack, sizeof slot->stack, sp);
         ring->states[i] = SLOT_FULL;
         return;
     }
@@ -87,15 +102,14 @@ static void record(const struct timers *t, struct timer_ring *ring, int missed_t
 
 static void handle(int number, siginfo_t *info, void *context) {
     (void)number;
+    unsigned session = (unsigned)info->si_value.sival_int >> TID_BITS;
+    if (info->si_code != SI_TIMER || session >= MAX_SESSIONS) return;
     int saved_errno = errno;
-    for (struct session *s = probe.sessions; s < probe.sessions + MAX_SESSIONS; s++) {
-        struct timers *t = &s->timers;
-        if (info->si_code != SI_TIMER || info->si_value.sival_ptr != t) continue;
-        t->handlers++;
-        struct timer_ring *ring = t->ring;
-        if (ring) record(t, ring, info->si_overrun, context);
-        t->handlers--;
-    }
+    struct timers *t = &probe.sessions[session].timers;
+    t->handlers++;
+    struct timer_ring *ring = t->ring;
+    if (ring) record(t, ring, info, context);
+    t->handlers--;
     errno = saved_errno;
 }
 

@@ -105,6 +105,7 @@ static void post_changing_method(char *first, char *second, char *third) {
     post_one_pc(&changing, first);
     before.redefinitions++, changing.first_line = 60;
     post_one_pc(&changing, second);
+    before.unloaded = true;
     after.redefinitions = before.redefinitions;
     changing = (struct method){&after, "heir", 0};
     post_one_pc(&changing, third);

@@ -10,6 +10,7 @@ void (*replay)(void);
 
 static atomic_bool events[JVMTI_MAX_EVENT_TYPE_VAL + 1];
 static atomic_int calls, outstanding;
+atomic_int weak_references;
 
 bool enabled(jvmtiEvent event) { return events[event]; }
 
@@ -219,14 +220,25 @@ static jclass get_object_class(JNIEnv *, jobject object) { return local_referenc
 static jfieldID get_field_id(JNIEnv *, jclass class, const char *, const char *) { return fails() ? NULL : (jfieldID) class; }
 static jint get_int_field(JNIEnv *, jobject class, jfieldID) { return ((struct class *)class)->redefinitions; }
 static void delete_local_ref(JNIEnv *, jobject object) { outstanding -= object != NULL; }
+static jobject new_local_ref(JNIEnv *, jobject class) { return ((struct class *)class)->unloaded ? NULL : local_reference(class); }
+static void delete_weak_global_ref(JNIEnv *, jweak) { require(attached && weak_references-- > 0, "a weak reference is deleted once"); }
 static void exception_clear(JNIEnv *) {}
+
+static jweak new_weak_global_ref(JNIEnv *, jobject object) {
+    if (fails()) return NULL;
+    weak_references++;
+    return object;
+}
 
 JNIEnv jni = &(struct JNINativeInterface_){
     .DeleteLocalRef = delete_local_ref,
+    .DeleteWeakGlobalRef = delete_weak_global_ref,
     .ExceptionClear = exception_clear,
     .GetFieldID = get_field_id,
     .GetIntField = get_int_field,
     .GetObjectClass = get_object_class,
+    .NewLocalRef = new_local_ref,
+    .NewWeakGlobalRef = new_weak_global_ref,
 };
 
 // There is one JVMTI environment, so one session at a time.

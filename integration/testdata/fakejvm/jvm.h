@@ -18,6 +18,7 @@
 struct class {
     const char *signature, *source_file;
     jint redefinitions;
+    bool unloaded;
     jlong tag;
 };
 
@@ -34,6 +35,7 @@ extern JNIEnv jni;
 extern jvmtiEventCallbacks callbacks;
 extern _Thread_local bool attached;
 extern atomic_bool live;
+extern atomic_int weak_references;
 
 // What GenerateEvents reports.
 extern void (*replay)(void);

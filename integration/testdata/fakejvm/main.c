@@ -33,6 +33,7 @@ static void attach_repeatedly(entry_point on_attach, char *options) {
         require(on_attach(&vm, options, NULL) == JNI_OK, "a free session is found");
         for (; enabled(JVMTI_EVENT_COMPILED_METHOD_LOAD); usleep(5000)) post_address_maps();
         while (thread_count() > threads) usleep(1000);
+        require(weak_references == 0, "a session that ends deletes its weak references");
     }
 }
 
