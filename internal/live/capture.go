@@ -3,63 +3,26 @@
 package live
 
 import (
-	"errors"
 	"fmt"
-	"os"
-	"time"
 
 	"jitlens/agent"
 	"jitlens/capture"
 	"jitlens/internal/sampler"
 )
 
-const readPause = 4 * time.Millisecond
-
-// pacedReader lets events gather for a moment, because waking for each would cost both jitlens and
-// the JVM's thread that sends it more than the event does.
-type pacedReader struct {
-	file    *os.File
-	drained bool
-}
-
-func (r *pacedReader) Read(b []byte) (int, error) {
-	const burst = 32 << 10
-	if r.drained {
-		time.Sleep(readPause)
-	}
-	n, err := r.file.Read(b)
-	r.drained = n < min(len(b), burst)
-	return n, err
-}
-
-func (j *JVM) readCapture(reader *capture.Reader) {
-	defer close(j.captureRead)
-	for record, err := range reader.Records() {
-		if err != nil {
-			if !errors.Is(err, capture.ErrTruncated) && !errors.Is(err, os.ErrClosed) {
-				j.profiler.note(fmt.Sprintf("Profiling of process %d stopped early: %v.", j.Conn.PID, err))
-				j.leave()
-			}
-			return
-		}
-		select {
-		case j.records <- record:
-		case <-j.done:
-			return
-		}
-		select {
-		case j.profiler.recordsWaiting <- struct{}{}:
-		default:
-		}
-		if _, last := record.(*capture.End); last {
-			return
-		}
-	}
-}
-
+// applyRecords takes in the events that have arrived.
 func (j *JVM) applyRecords() {
-	for range len(j.records) {
-		j.apply(<-j.records)
+	for !j.captureEnded {
+		record, err := j.events.next()
+		if err != nil {
+			j.profiler.note(fmt.Sprintf("Profiling of process %d stopped early: %v.", j.Conn.PID, err))
+			j.leave()
+		}
+		if record == nil {
+			j.captureEnded = err != nil || j.events.closed
+			return
+		}
+		j.apply(record)
 	}
 }
 
@@ -80,7 +43,7 @@ func (j *JVM) apply(record capture.Record) {
 		}
 		thread.JavaName = r.Name
 	case *capture.End:
-		if r.Reason != "" {
+		if j.captureEnded = true; r.Reason != "" {
 			sentence := fmt.Sprintf("Profiling of process %d stopped early: %s.", j.Conn.PID, r.Reason)
 			p.note(sentence)
 			for _, w := range p.windows {

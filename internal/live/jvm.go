@@ -14,6 +14,7 @@ import (
 	"jitlens/internal/attach"
 	"jitlens/internal/collect"
 	"jitlens/internal/procfs"
+	"jitlens/internal/rawio"
 	"jitlens/internal/sampler"
 	"jitlens/internal/unwind"
 	"jitlens/symbolize"
@@ -27,21 +28,20 @@ type JVM struct {
 
 	profiler *Profiler
 	proc     *procfs.Process
-	// records carries the capture from its reader, which then closes captureRead.
-	records     chan capture.Record
-	captureRead chan struct{}
-	syncing     atomic.Bool
-	leave       func()
-	done        chan struct{}
+	syncing  atomic.Bool
+	leave    func()
+	done     chan struct{}
 
 	// The profiler's lock guards the rest.
-	arch     string
-	code     *symbolize.CodeMap
-	process  *collect.Process
-	threads  threadTable
-	ownFiles *native.Files
-	space    *native.Space
-	unwinder *unwind.Unwinder
+	events       *stream
+	captureEnded bool
+	arch         string
+	code         *symbolize.CodeMap
+	process      *collect.Process
+	threads      threadTable
+	ownFiles     *native.Files
+	space        *native.Space
+	unwinder     *unwind.Unwinder
 	// engine is set once the JVM is being sampled.
 	engine    sampler.Engine
 	shortfall shortfall
@@ -71,16 +71,15 @@ func (p *Profiler) Add(conn *agent.Conn) (*JVM, error) {
 	leaving := make(chan struct{})
 	j := &JVM{
 		Conn: conn, profiler: p, code: &symbolize.CodeMap{}, leave: sync.OnceFunc(func() { close(leaving) }),
-		records: make(chan capture.Record, 1024), captureRead: make(chan struct{}), done: make(chan struct{}),
+		done: make(chan struct{}),
 	}
-	reader := capture.NewReader(&pacedReader{file: conn.Events()})
-	first, err := j.register(reader)
+	first, err := j.register()
 	if err != nil {
 		_ = conn.Close()
 		j.release()
 		return nil, fmt.Errorf("profile process %d: %w", conn.PID, err)
 	}
-	go j.readCapture(reader)
+	p.wakeWorker()
 	started := make(chan error)
 	go func() {
 		err := j.startSampling(first.Attached)
@@ -107,12 +106,28 @@ func (p *Profiler) Add(conn *agent.Conn) (*JVM, error) {
 
 var errClosed = errors.New("the profiler is closed")
 
+// startPatience bounds the wait for the first record, which a probe sends right after its hello.
+const startPatience = time.Minute
+
+func (j *JVM) readFirst() (_ *capture.Process, err error) {
+	if j.events, err = newStream(j.Conn.Events()); err != nil {
+		return nil, err
+	}
+	var record capture.Record
+	for deadline := time.Now().Add(startPatience); record == nil && err == nil && !j.events.closed && j.events.await(deadline); {
+		record, err = j.events.next()
+	}
+	if first, ok := record.(*capture.Process); ok {
+		return first, nil
+	}
+	return nil, errors.Join(errors.New("its probe sent no events"), err)
+}
+
 // register reads the capture's first record and puts the JVM among the profiler's.
-func (j *JVM) register(reader *capture.Reader) (*capture.Process, error) {
-	record, err := reader.Next()
-	first, ok := record.(*capture.Process)
-	if !ok {
-		return nil, errors.Join(errors.New("its probe sent no events"), err)
+func (j *JVM) register() (*capture.Process, error) {
+	first, err := j.readFirst()
+	if err != nil {
+		return nil, err
 	}
 	pid, p := int32(j.Conn.PID), j.profiler
 	if j.proc, err = procfs.Open(pid); err != nil {
@@ -140,7 +155,7 @@ func (j *JVM) register(reader *capture.Reader) (*capture.Process, error) {
 	j.threads, j.space = newThreadTable(j.process, j.proc), files.NewSpace()
 	target := unwind.Process{Arch: j.arch, Code: j.code, Space: j.space, Now: sampler.Now}
 	if memory := j.Conn.Memory(); memory != nil {
-		target.Memory = memory
+		target.Memory = rawio.NewFile(memory)
 	}
 	p.jvms[pid], j.unwinder = j, unwind.New(target)
 	j.apply(first)
@@ -186,9 +201,15 @@ func (j *JVM) awaitEnd(leaving <-chan struct{}) {
 		}
 	case <-j.Conn.Done():
 	}
-	select {
-	case <-j.captureRead:
-	case <-time.After(endPatience):
+	ended := func() bool {
+		j.profiler.mu.Lock()
+		defer j.profiler.mu.Unlock()
+		j.applyRecords()
+		return j.captureEnded
+	}
+	// The worker may take what was waited for, so no wait is long.
+	for deadline := time.Now().Add(endPatience); !ended() && time.Now().Before(deadline); {
+		j.events.await(time.Now().Add(settleInterval))
 	}
 }
 
@@ -217,6 +238,9 @@ func (j *JVM) retire() {
 }
 
 func (j *JVM) release() {
+	if j.events != nil {
+		j.events.close()
+	}
 	if j.proc != nil {
 		j.proc.Close()
 	}

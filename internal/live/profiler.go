@@ -52,9 +52,9 @@ type Profiler struct {
 	event   sampler.Event
 	sampler *sampler.Sampler
 	noted   sync.Map
-	// recordsWaiting wakes the worker.
-	recordsWaiting chan struct{}
-	stop, stopped  chan struct{}
+	// jvmAdded wakes the worker.
+	jvmAdded      chan struct{}
+	stop, stopped chan struct{}
 
 	// mu guards the rest, and the state of each JVM and window.
 	mu     sync.Mutex
@@ -83,7 +83,7 @@ func New(options Options) (*Profiler, error) {
 	}
 	p := &Profiler{
 		options: options, arch: runtime.GOARCH, jvms: map[int32]*JVM{},
-		recordsWaiting: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
+		jvmAdded: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	var err error
 	if p.event, err = sampler.ParseEvent(options.Event); err != nil {
@@ -158,12 +158,15 @@ func (p *Profiler) work() {
 	defer close(p.stopped)
 	tidy := time.NewTicker(tidyInterval)
 	defer tidy.Stop()
+	events := time.NewTimer(longestPause)
 	for {
 		var step func()
 		select {
 		case <-p.stop:
 			return
-		case <-p.recordsWaiting:
+		case <-p.jvmAdded:
+			step = p.applyRecords
+		case <-events.C:
 			step = p.applyRecords
 		case <-p.sampler.Ready():
 			step = p.keepUp
@@ -172,7 +175,26 @@ func (p *Profiler) work() {
 		}
 		p.mu.Lock()
 		step()
+		events.Reset(p.eventsPause())
 		p.mu.Unlock()
+	}
+}
+
+func (p *Profiler) eventsPause() time.Duration {
+	pause := longestPause
+	if p.options.Watch != nil {
+		pause = watchedPause
+	}
+	for _, jvm := range p.jvms {
+		pause = min(pause, jvm.events.pause)
+	}
+	return pause
+}
+
+func (p *Profiler) wakeWorker() {
+	select {
+	case p.jvmAdded <- struct{}{}:
+	default:
 	}
 }
 

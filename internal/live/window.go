@@ -72,7 +72,7 @@ const (
 	// Finish waits for pending samples while their JVM keeps reporting code, but not for ever.
 	quietQueue     = capture.Timestamp(100 * time.Millisecond)
 	settlePatience = capture.Timestamp(2 * time.Second)
-	settleInterval = 2 * readPause
+	settleInterval = 5 * time.Millisecond
 )
 
 // Finish ends the window now. It takes a moment if samples wait for a JVM to report its code.

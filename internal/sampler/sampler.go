@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -66,7 +67,8 @@ type Sample struct {
 // Now reads the clock of the samples, which is also that of a capture.
 func Now() capture.Timestamp {
 	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // Every kernel has this clock.
+	// A raw call, for the reason that package rawio gives.
+	unix.RawSyscallNoError(unix.SYS_CLOCK_GETTIME, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&t)), 0)
 	return capture.Timestamp(t.Nano())
 }
 
