@@ -47,6 +47,8 @@ type Code struct {
 	encoded capture.PCTable
 	methods map[capture.MethodID]*Method
 	table   *Table
+	// offsets holds those of the PC records, sorted, once HasRecordAt has needed them.
+	offsets []int32
 }
 
 // Table ties offsets in some code to inline chains.
@@ -113,6 +115,23 @@ func (c *Code) DecodeTable(t *Table) {
 	t.sort()
 }
 
+// HasRecordAt reports whether the JVM describes the frame at pc, as it does wherever Java code or
+// the runtime is called.
+func (c *Code) HasRecordAt(pc uint64) bool {
+	if c.offsets == nil {
+		c.offsets = make([]int32, 0, len(c.encoded)/6)
+		c.encoded.Walk(func(capture.MethodID, int32, int32) {}, func(offset, _ int32) { c.offsets = append(c.offsets, offset) })
+		if c.table != nil {
+			for _, record := range c.table.PCs {
+				c.offsets = append(c.offsets, record.Offset)
+			}
+		}
+		slices.Sort(c.offsets)
+	}
+	_, found := slices.BinarySearch(c.offsets, int32(pc-c.Address))
+	return found
+}
+
 // methodEntry is HotSpot's bci for a prologue, which its own stack traces treat as 0.
 const methodEntry = -1
 
@@ -139,7 +158,7 @@ func (c *Code) Chain(pc uint64, isReturn bool) []Scope {
 }
 
 // Discard frees the code's bytes and table, and leaves only its name, place and lifetime.
-func (c *Code) Discard() { c.Bytes, c.encoded, c.methods, c.table = nil, nil, nil, nil }
+func (c *Code) Discard() { c.Bytes, c.encoded, c.methods, c.table, c.offsets = nil, nil, nil, nil, nil }
 
 // keepOwnMethodsOnly lets go of the methods of all other code.
 func (c *Code) keepOwnMethodsOnly() {

@@ -50,7 +50,7 @@ func (u *Unwinder) Chain(frames []symbolize.Frame, at symbolize.Timestamp, pcs [
 // canBeReturnedTo reports whether an address in a chain is more than a stray word.
 func (s *site) canBeReturnedTo() bool {
 	if s.kind == inMethod && len(s.code.Bytes) > 0 && s.code.Blob.IsMethod {
-		return s.followsCall || s.isDeoptHandler() || hasRecordAt(s.code, s.pc)
+		return s.followsCall || s.isDeoptHandler() || s.code.HasRecordAt(s.pc)
 	}
 	return s.kind != nowhere || s.frame.Kind == recording.FrameUnknown
 }

@@ -61,7 +61,7 @@ func (u *Unwinder) traceMethod() progress {
 		// A wrapper moves sp at will and finds its way back through fp.
 		case u.isWrapper() && !t.leaves():
 			t.execute()
-		case t.leaves(), t.calm > settledAfter, e.Flow == disasm.Call && hasRecordAt(u.code, t.pc+uint64(e.Len)):
+		case t.leaves(), t.calm > settledAfter, e.Flow == disasm.Call && u.code.HasRecordAt(t.pc+uint64(e.Len)):
 			return u.leaveSizedFrame(t.values[u.arch.sp])
 		default:
 			t.execute()

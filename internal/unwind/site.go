@@ -1,7 +1,6 @@
 package unwind
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -120,7 +119,7 @@ func (u *Unwinder) examine(s *site) *site {
 	}
 	s.examined = true
 	if s.kind == inMethod {
-		s.atRecord = s.isReturn && hasRecordAt(s.code, s.pc)
+		s.atRecord = s.isReturn && s.code.HasRecordAt(s.pc)
 	} else if s.code == nil {
 		if s.kind == inLibrary {
 			s.row = u.libraries.row(s.place)
@@ -161,13 +160,4 @@ func (s *site) isWrapper() bool { return s.code.Blob.Level == 0 }
 
 func (s *site) isDeoptHandler() bool {
 	return s.kind == inMethod && slices.Contains(s.code.Blob.DeoptHandlers[:], s.pc)
-}
-
-// hasRecordAt reports whether the JVM describes the frame at pc, as it does wherever Java code or
-// the runtime is called.
-func hasRecordAt(code *symbolize.Code, pc uint64) bool {
-	_, found := slices.BinarySearchFunc(code.Table().PCs, int32(pc-code.Address), func(r recording.PCRecord, offset int32) int {
-		return cmp.Compare(r.Offset, offset)
-	})
-	return found
 }
