@@ -23,6 +23,9 @@ func (u *Unwinder) stepInterpreted() progress {
 	}
 	slot := func(words int) (uint64, bool) { return u.stack.word(fp + uint64(8*words)) }
 	callerSP, whole := slot(hotspot.SenderSPSlot)
+	if known && !whole && u.isReturn { // The copy ends inside this caller, so the truncated frame stands for it.
+		return stuck
+	}
 	if !known || !whole || fp%8 != 0 || fp < u.values[u.arch.sp] && len(u.stack.written) == 0 {
 		u.emit(unnamed)
 		return stuck
