@@ -27,7 +27,8 @@ func (b *Builder) Forget(before symbolize.Timestamp) {
 	}
 }
 
-// EndProcess lets go of the code of a process that has no more samples to come.
+// EndProcess lets go of the code of a process that has no more samples to come. Once every builder
+// has been told, call [Process.ReleaseCode].
 func (b *Builder) EndProcess(process *Process) {
 	id, known := b.processes.index[process]
 	for code, i := range b.code {

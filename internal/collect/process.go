@@ -37,3 +37,15 @@ func (p *Process) Thread(tid int32) *Thread {
 
 // EndThread frees an id for a new thread.
 func (p *Process) EndThread(tid int32) { delete(p.threads, tid) }
+
+// ReleaseCode replaces Code with one that has only the JVM's version and flags.
+func (p *Process) ReleaseCode() {
+	whole := p.Code
+	p.Code = new(symbolize.CodeMap)
+	if process := whole.Process(); process != nil {
+		p.Code.Apply(process)
+	}
+	if started := whole.Started(); started != nil {
+		p.Code.Apply(started)
+	}
+}

@@ -242,13 +242,7 @@ func (f *codeFeed) release() {
 	}
 	f.close()
 	f.builder.EndProcess(f.process)
-	f.process.Code = new(symbolize.CodeMap)
-	if process := f.codes.Process(); process != nil {
-		f.process.Code.Apply(process)
-	}
-	if started := f.codes.Started(); started != nil {
-		f.process.Code.Apply(started)
-	}
+	f.process.ReleaseCode()
 }
 
 func (f *codeFeed) close() {

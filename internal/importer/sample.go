@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"math/bits"
 
 	"jitlens/internal/perfdata"
 	"jitlens/internal/unwind"
@@ -85,8 +84,8 @@ func lacksCode(frames []symbolize.Frame) bool {
 
 func (p *process) unwindCopy(frames []symbolize.Frame, r *perfdata.Record) []symbolize.Frame {
 	var registers unwind.Registers
-	for i, mask := 0, r.Attr.RegsUser; mask != 0; i, mask = i+1, mask&(mask-1) {
-		registers.Set(bits.TrailingZeros64(mask), r.Sample.Regs.At(i))
+	for number, value := range r.Registers() {
+		registers.Set(number, value)
 	}
 	at := symbolize.Timestamp(r.Time)
 	for {

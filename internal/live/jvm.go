@@ -225,12 +225,7 @@ func (j *JVM) retire() {
 		w.builder.EndProcess(j.process)
 		w.note(j.unwinder.Limit())
 	}
-	// Windows need only the JVM's version and flags from here on.
-	j.process.Code = &symbolize.CodeMap{}
-	j.process.Code.Apply(j.code.Process())
-	if started := j.code.Started(); started != nil {
-		j.process.Code.Apply(started)
-	}
+	j.process.ReleaseCode()
 	j.code, j.space, j.unwinder = j.process.Code, nil, nil
 	p.mu.Unlock()
 	_ = j.Conn.Close()

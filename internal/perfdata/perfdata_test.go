@@ -220,8 +220,7 @@ func TestDecodeRingRecords(t *testing.T) {
 	sample := little.record(9, uint64(0xa), ids, now, []int64{5, -128, 0xa, -512, 0xb, 0xc}, []uint64{2, 60, 70, 80}, uint64(8), []byte("stack..."), uint64(5))
 	decode(sample)
 	kernel, user := r.Sample.SplitCallchain(nil, nil)
-	sp, _ := r.Reg(7)
-	if _, has := r.Reg(0); has || sp != 70 || r.TID != 11 || r.Time != now || r.Sample.Period != 99 || string(r.Sample.Stack) != "stack" ||
+	if registers := maps.Collect(r.Registers()); len(registers) != 3 || registers[7] != 70 || r.TID != 11 || r.Time != now || r.Sample.Period != 99 || string(r.Sample.Stack) != "stack" ||
 		!slices.Equal(kernel, []uint64{0xa}) || !slices.Equal(user, []uint64{0xb, 0xc}) {
 		t.Errorf("sample: %+v", r)
 	}

@@ -2,6 +2,7 @@ package perfdata
 
 import (
 	"fmt"
+	"iter"
 	"math/bits"
 
 	"jitlens/internal/wire"
@@ -84,8 +85,6 @@ type Sample struct {
 	Callchain Words
 	// Regs holds one word for each bit of Attr.RegsUser, lowest first. A kernel thread has none.
 	Regs Words
-	// Regs32 is set when Regs are those of a 32-bit process.
-	Regs32 bool
 	// Stack is the valid part of the copy of the user stack, from the stack pointer up.
 	Stack []byte
 }
@@ -124,13 +123,17 @@ func (w Words) At(i int) uint64 {
 	return c.U64()
 }
 
-// Reg returns a sample's user register, by its bit in Attr.RegsUser.
-func (r *Record) Reg(bit int) (value uint64, ok bool) {
-	mask := r.Attr.RegsUser
-	if mask>>bit&1 == 0 || r.Sample.Regs.Len() == 0 {
-		return 0, false
+// Registers yields a sample's user registers, each after its bit in Attr.RegsUser.
+func (r *Record) Registers() iter.Seq2[int, uint64] {
+	return func(yield func(int, uint64) bool) {
+		mask := r.Attr.RegsUser
+		for i := range r.Sample.Regs.Len() {
+			if !yield(bits.TrailingZeros64(mask), r.Sample.Regs.At(i)) {
+				return
+			}
+			mask &= mask - 1
+		}
 	}
-	return r.Sample.Regs.At(bits.OnesCount64(mask & (1<<bit - 1))), true
 }
 
 // The markers in a call chain.
@@ -269,7 +272,7 @@ func (a *Attr) decodeSample(c *wire.Cursor, r *Record) {
 	}
 	if has(SampleRegsUser) {
 		if abi := c.U64(); abi != 0 {
-			s.Regs, s.Regs32 = a.words(c, uint64(bits.OnesCount64(a.RegsUser))), abi == 1
+			s.Regs = a.words(c, uint64(bits.OnesCount64(a.RegsUser)))
 		}
 	}
 	if has(SampleStackUser) {

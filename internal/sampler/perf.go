@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/bits"
 	"runtime"
 	"time"
 
@@ -130,10 +129,8 @@ func (e *perfEngine) drain(targets map[int32]*target, batch *Batch) {
 
 func perfSample(r *perfdata.Record) Sample {
 	s := Sample{PID: r.PID, TID: r.TID, Time: capture.Timestamp(r.Time), Weight: r.Sample.Period, Stack: r.Sample.Stack}
-	for number := range bits.Len64(r.Attr.RegsUser) {
-		if value, ok := r.Reg(number); ok {
-			s.Registers.Set(number, value)
-		}
+	for number, value := range r.Registers() {
+		s.Registers.Set(number, value)
 	}
 	s.Kernel, _ = r.Sample.SplitCallchain(nil, nil)
 	return s
