@@ -54,7 +54,7 @@ func (m *CodeMap) Apply(record capture.Record) *Code {
 		}
 	case *capture.Started:
 		m.started = r
-		m.layout.Start(r)
+		m.layout.Start()
 	case *capture.Class:
 		m.RecoverSMAP(r)
 		m.classes[r.ID] = r

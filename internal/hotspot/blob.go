@@ -9,16 +9,13 @@ type Blob struct {
 	CodeStart, CodeEnd uint64
 	// FrameSize is in bytes, with the return address. It is 0 or less where frames have no fixed size.
 	FrameSize int
-	// FrameComplete is where the prologue ends, or 0 if the JVM never says.
-	FrameComplete uint64
 
 	// IsMethod is set for an nmethod, which alone has the remaining fields.
 	IsMethod  bool
 	Level     int8
 	CompileID int32
 	// OSR is the bci at which an on-stack replacement is entered, or -1.
-	OSR                     int32
-	VerifiedEntry, OSREntry uint64
+	OSR int32
 	// Stubs is where the method's own call stubs and handlers begin, or 0.
 	Stubs uint64
 	// A deoptimised frame returns to one of DeoptHandlers, and keeps its real pc OriginalPC bytes above sp.
@@ -40,16 +37,15 @@ func (a address) read(header []byte, base uint64) uint64 {
 }
 
 type blobFields struct {
-	codeStart, codeEnd, verifiedEntry, deoptHandler, deoptMHHandler address
+	codeStart, codeEnd, deoptHandler, deoptMHHandler address
 
-	frameSize, frameComplete, level, compileID, entryBCI, osrEntry, originalPC, stubs Field
+	frameSize, level, compileID, entryBCI, originalPC, stubs Field
 }
 
 func findBlobFields(l *Layout) blobFields {
 	return blobFields{
-		codeStart:     address{l.Field("CodeBlob::_code_begin"), l.Field("CodeBlob::_code_offset")},
-		codeEnd:       address{l.Field("CodeBlob::_code_end"), l.Field("CodeBlob::_data_offset")},
-		verifiedEntry: address{l.Field("nmethod::_verified_entry_point"), l.Field("nmethod::_verified_entry_offset")},
+		codeStart: address{l.Field("CodeBlob::_code_begin"), l.Field("CodeBlob::_code_offset")},
+		codeEnd:   address{l.Field("CodeBlob::_code_end"), l.Field("CodeBlob::_data_offset")},
 		deoptHandler: address{
 			l.Field("CompiledMethod::_deopt_handler_begin"),
 			l.Field("nmethod::_deoptimize_offset", "nmethod::_deopt_handler_offset", "nmethod::_deopt_handler_entry_offset"),
@@ -58,14 +54,12 @@ func findBlobFields(l *Layout) blobFields {
 			l.Field("CompiledMethod::_deopt_mh_handler_begin"),
 			l.Field("nmethod::_deoptimize_mh_offset", "nmethod::_deopt_mh_handler_offset"),
 		},
-		frameSize:     l.Field("CodeBlob::_frame_size"),
-		frameComplete: l.Field("CodeBlob::_frame_complete_offset"),
-		level:         l.Field("nmethod::_comp_level"),
-		compileID:     l.Field("nmethod::_compile_id"),
-		entryBCI:      l.Field("nmethod::_entry_bci"),
-		osrEntry:      l.Field("nmethod::_osr_entry_point"),
-		stubs:         l.Field("nmethod::_stub_offset"),
-		originalPC:    l.Field("nmethod::_orig_pc_offset"),
+		frameSize:  l.Field("CodeBlob::_frame_size"),
+		level:      l.Field("nmethod::_comp_level"),
+		compileID:  l.Field("nmethod::_compile_id"),
+		entryBCI:   l.Field("nmethod::_entry_bci"),
+		stubs:      l.Field("nmethod::_stub_offset"),
+		originalPC: l.Field("nmethod::_orig_pc_offset"),
 	}
 }
 
@@ -80,13 +74,11 @@ func (l *Layout) Blob(raw capture.Blob, isMethod bool) Blob {
 		CodeEnd:   f.codeEnd.read(header, raw.Address),
 		FrameSize: int(f.frameSize.Read(header)) * l.WordSize,
 	}
-	b.FrameComplete = address{offset: f.frameComplete}.read(header, b.CodeStart)
 	if !isMethod || !f.level.Exists() || !f.entryBCI.Exists() {
 		return b
 	}
 	b.IsMethod = true
 	b.Level, b.CompileID, b.OSR = int8(f.level.Read(header)), int32(f.compileID.Read(header)), int32(f.entryBCI.Read(header))
-	b.VerifiedEntry, b.OSREntry = f.verifiedEntry.read(header, b.CodeStart), uint64(f.osrEntry.Read(header))
 	b.DeoptHandlers = [2]uint64{f.deoptHandler.read(header, raw.Address), f.deoptMHHandler.read(header, raw.Address)}
 	b.Stubs = address{offset: f.stubs}.read(header, raw.Address)
 	b.OriginalPC = int(f.originalPC.Read(header))

@@ -23,7 +23,7 @@ func (m *Metadata) findCounters() counters {
 	if m.counters != nil {
 		return *m.counters
 	}
-	if m.layout.statics == nil { // The counters are there once the JVM is up.
+	if !m.layout.started { // The counters are there once the JVM is up.
 		return counters{}
 	}
 	const maxCounters, entryHeader, dataOffset = 2 << 20, 20, 16

@@ -58,7 +58,6 @@ type Role uint8
 const (
 	// PlainStub returns to its caller, or jumps on as if its caller had called the target.
 	PlainStub Role = iota
-	Interpreter
 	// CallStub is where the JVM calls Java code.
 	CallStub
 	// Adapter moves arguments between the compiled and the interpreted convention.
@@ -76,8 +75,6 @@ const (
 func RoleOf(name string) Role {
 	has := func(part string) bool { return strings.Contains(name, part) }
 	switch {
-	case name == "Interpreter":
-		return Interpreter
 	case has("call_stub"):
 		return CallStub
 	case has("I2C/C2I"), has("MethodHandle"):

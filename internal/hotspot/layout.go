@@ -14,20 +14,18 @@ type Layout struct {
 	// WordSize is 4 or 8.
 	WordSize int
 
-	fields    map[string]capture.Field
-	sizes     map[string]int64
-	constants map[string]int64
-	statics   map[uint64]uint64
-	blob      blobFields
+	fields  map[string]capture.Field
+	sizes   map[string]int64
+	started bool
+	blob    blobFields
 }
 
 // NewLayout indexes a capture's vmStructs.
 func NewLayout(record *capture.Layout, wordSize int) *Layout {
 	l := &Layout{
-		WordSize:  wordSize,
-		fields:    make(map[string]capture.Field, len(record.Fields)),
-		sizes:     record.Sizes,
-		constants: record.Constants,
+		WordSize: wordSize,
+		fields:   make(map[string]capture.Field, len(record.Fields)),
+		sizes:    record.Sizes,
 	}
 	for _, field := range record.Fields {
 		l.fields[field.Type+"::"+field.Name] = field
@@ -36,10 +34,10 @@ func NewLayout(record *capture.Layout, wordSize int) *Layout {
 	return l
 }
 
-// Start adds the values that static fields had once the JVM was up.
-func (l *Layout) Start(record *capture.Started) {
+// Start notes that the JVM is up, and so has set its static fields.
+func (l *Layout) Start() {
 	if l != nil {
-		l.statics = record.Statics
+		l.started = true
 	}
 }
 
@@ -100,26 +98,10 @@ func (f Field) Read(structure []byte) int64 {
 	return value
 }
 
-// Static returns the word that a static field held once the JVM was up, or 0.
-func (l *Layout) Static(name string) uint64 {
-	if field := l.Field(name); field.Exists() {
-		return l.statics[field.Offset]
-	}
-	return 0
-}
-
 // SizeOf returns the size of a type, or 0.
 func (l *Layout) SizeOf(cType string) int {
 	if l == nil {
 		return 0
 	}
 	return int(l.sizes[cType])
-}
-
-// Constant returns one of the JVM's named constants.
-func (l *Layout) Constant(name string) (value int64, ok bool) {
-	if l != nil {
-		value, ok = l.constants[name]
-	}
-	return value, ok
 }

@@ -150,7 +150,7 @@ func TestSpaceOverTime(t *testing.T) {
 	space.Map(10, Mapping{Start: 0x1000, End: 0x5000, Path: "/a"})
 	space.Map(20, Mapping{Start: 0x2000, End: 0x3000, Offset: 0x100, Path: "/b"})
 	child := space.Fork()
-	space.Exec(30)
+	space.Map(30, Mapping{Start: 0x1000, End: 0x5000, Path: "//anon"})
 	space.Map(40, Mapping{Start: 0x1000, End: 0x2800, Path: "/c"})
 	for _, c := range []struct {
 		space  *Space

@@ -110,14 +110,6 @@ func (s *Space) retire(r region, at uint64) {
 	s.past = append(s.past, r)
 }
 
-// Exec removes every mapping.
-func (s *Space) Exec(at uint64) {
-	for _, r := range s.current {
-		s.retire(r, at)
-	}
-	s.current = nil
-}
-
 // Fork returns the address space of a new child process.
 func (s *Space) Fork() *Space { return &Space{files: s.files, current: slices.Clone(s.current)} }
 
