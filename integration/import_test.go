@@ -253,9 +253,8 @@ func TestImportSourceMaps(t *testing.T) {
 	t.Run("Kotlin", func(t *testing.T) {
 		r := newWorkspace(t)
 		sources := testenv.Repo("integration", "testdata", "kotlin")
-		compile := testenv.Command(t, r.dir, testenv.Tool(t, "kotlinc"), "-J-XX:TieredStopAtLevel=1", "-nowarn", "-include-runtime", "-d", "app.jar", sources)
-		testenv.Run(t, compile)
-		r.record("-k mono -g", java, importFramePointers, r.probe(), "-cp", "app.jar", "com.acme.MainKt")
+		classes := testenv.CompileKotlin(t, sources+"/Main.kt", sources+"/Mixing.kt")
+		r.record("-k mono -g", java, importFramePointers, r.probe(), "-cp", classes, "com.acme.MainKt")
 		p, _ := r.profile()
 		line := markedLine(t, filepath.Join(sources, "Mixing.kt"), "// HOT kotlin")
 		p.wantShare(t, "on the inline function's line", 70, importAt("com/acme/Mixing.kt", line), importUnder("MainKt.spin("))

@@ -5,12 +5,13 @@ import java.io.InputStreamReader;
 import java.lang.ref.Reference;
 import java.lang.ref.ReferenceQueue;
 import java.lang.ref.WeakReference;
+import java.lang.reflect.Method;
 import java.util.HashSet;
 import java.util.Set;
 import java.util.function.LongUnaryOperator;
 
 /**
- * A JVM to attach to, until its input ends. The argument is idle, spin, plugins or churn PAUSE_MILLIS.
+ * A JVM to attach to, until its input ends. The argument is idle, spin, kotlin, plugins or churn PAUSE_MILLIS.
  * It prints "ready" once it is warm, and answers each line with the count of unloaded classes.
  */
 public class AttachTarget {
@@ -29,6 +30,11 @@ public class AttachTarget {
                 while (true) sink += outer(rounds++);
             });
             while (rounds < 200_000) Thread.sleep(10); // By then the loop itself has reached C2.
+            System.out.println("ready");
+        } else if (args[0].equals("kotlin")) {
+            Method spin = Class.forName("com.acme.MainKt").getMethod("spin", long.class);
+            start(() -> repeat(spin));
+            while (rounds < 20_000) Thread.sleep(10);
             System.out.println("ready");
         } else if (args[0].equals("churn")) {
             start(() -> churn(plugin, Long.parseLong(args[1])));
@@ -66,6 +72,14 @@ public class AttachTarget {
     static long mix(long x) {
         for (int i = 0; i < 200; i++) x = x * 31 + (x >>> 7);
         return x;
+    }
+
+    static void repeat(Method method) {
+        try {
+            while (true) sink += (Long) method.invoke(null, rounds++);
+        } catch (ReflectiveOperationException e) {
+            throw new IllegalStateException(e);
+        }
     }
 
     /** Loads, compiles and drops one class after another. */

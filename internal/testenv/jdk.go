@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 )
@@ -75,7 +76,18 @@ func EachJDK(t *testing.T, test func(t *testing.T, jdk JDK)) {
 // folder. The folder is shared by all tests of the same sources: do not change it.
 func Compile(t testing.TB, sources ...string) string {
 	t.Helper()
-	classes := Scratch("classes-" + digest(readAll(t, sources)))
+	return compileOnce(t, NewestJDK(t).Tool("javac"), sources, "-g", "-encoding", "UTF-8", "-source", "8", "-target", "8")
+}
+
+// CompileKotlin is Compile for Kotlin sources. The folder lacks Kotlin's runtime.
+func CompileKotlin(t testing.TB, sources ...string) string {
+	t.Helper()
+	return compileOnce(t, Tool(t, "kotlinc"), sources)
+}
+
+func compileOnce(t testing.TB, compiler string, sources []string, flags ...string) string {
+	t.Helper()
+	classes := Scratch("classes-" + digest(append(readAll(t, sources), compiler...)))
 	if _, err := os.Stat(classes); err == nil {
 		return classes
 	}
@@ -83,8 +95,7 @@ func Compile(t testing.TB, sources ...string) string {
 	if err := os.MkdirAll(building, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	args := []string{"-g", "-encoding", "UTF-8", "-nowarn", "-source", "8", "-target", "8", "-J-XX:TieredStopAtLevel=1", "-d", building}
-	Run(t, exec.Command(NewestJDK(t).Tool("javac"), append(args, sources...)...))
+	Run(t, exec.Command(compiler, slices.Concat(flags, []string{"-nowarn", "-J-XX:TieredStopAtLevel=1", "-d", building}, sources)...))
 	if os.Rename(building, classes) != nil { // Another test was faster.
 		_ = os.RemoveAll(building)
 	}

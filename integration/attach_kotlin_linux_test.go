@@ -1,0 +1,69 @@
+package integration
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"jitlens/internal/classfile"
+	"jitlens/internal/testenv"
+)
+
+// kotlinVariants returns a class as compilers before and from Kotlin 1.8 write it, whichever wrote
+// it: without and with a copy of its SMAP in the constant pool.
+func kotlinVariants(t *testing.T, file []byte) (before, from []byte) {
+	class, err := classfile.Parse(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	smap := class.Attributes.Find(class.Pool, "SourceDebugExtension").Data
+	if bytes.Count(file, smap) > 1 {
+		return bytes.Replace(file, smap, bytes.Repeat([]byte{'x'}, len(smap)), 1), file
+	}
+	const countAt = 8
+	be := binary.BigEndian
+	end := bytes.Index(file, be.AppendUint16(be.AppendUint16(be.AppendUint16(nil, class.Access), class.This), class.Super))
+	from = slices.Concat(file[:end], be.AppendUint16([]byte{byte(classfile.TagUtf8)}, uint16(len(smap))), smap, file[end:])
+	be.PutUint16(from[countAt:], be.Uint16(file[countAt:])+1)
+	return file, from
+}
+
+func TestAttachToKotlin(t *testing.T) {
+	const mainClass = "/com/acme/MainKt.class"
+	w, classes, inSpin := newWorkspace(t), testenv.CompileKotlin(t, "testdata/kotlin/Main.kt", "testdata/kotlin/Mixing.kt"), importUnder("MainKt.spin(")
+	compiled, err := os.ReadFile(classes + mainClass)
+	if err == nil {
+		err = os.CopyFS(w.dir, os.DirFS(classes))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	record := func(class []byte) (p importProfile) {
+		if err := os.WriteFile(w.dir+mainClass, class, 0o644); err != nil {
+			t.Fatal(err)
+		}
+		j := attachLaunch(t, testenv.NewestJDK(t).Java(), "-Xbatch", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints",
+			"-cp", w.dir+":"+testenv.Compile(t, "testdata/AttachTarget.java"), "AttachTarget", "kotlin")
+		defer j.stop()
+		j.await("ready")
+		length := 100 * time.Millisecond
+		testenv.Eventually(t, "enough samples", func() bool {
+			length *= 2
+			w.run(testenv.Jitlens(t), "record", "-p", strconv.Itoa(j.pid), "-d", length.String(), "-F", "2999")
+			p = w.readProfile()
+			return p.count(inSpin) >= 100
+		})
+		return p
+	}
+	without, with := kotlinVariants(t, compiled)
+	hot := markedLine(t, "testdata/kotlin/Mixing.kt", "// HOT kotlin")
+	record(with).wantShare(t, "on the inline function's line", 70, importAt("com/acme/Mixing.kt", hot), inSpin)
+
+	p := record(without)
+	p.wantShare(t, "without a line", 70, importAt("com/acme/Main.kt", 0), inSpin)
+	p.wantShare(t, "of unknown precision", 90, importLabel("precision", "unknown"), importIn("MainKt.spin("))
+}
