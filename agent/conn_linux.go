@@ -125,17 +125,24 @@ func NewConn(socket *net.UnixConn) (*Conn, error) {
 	return c, nil
 }
 
-func (c *Conn) checkPeer() error {
-	raw, err := c.socket.SyscallConn()
+// Peer returns the pid and the user of a socket's other end, as this process sees them.
+func Peer(socket *net.UnixConn) (pid, uid int, err error) {
+	raw, err := socket.SyscallConn()
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
 	var peer *unix.Ucred
 	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
 	if err := errors.Join(controlErr, err); err != nil {
+		return 0, 0, err
+	}
+	return int(peer.Pid), int(peer.Uid), nil
+}
+
+func (c *Conn) checkPeer() (err error) {
+	if c.PID, c.UID, err = Peer(c.socket); err != nil {
 		return err
 	}
-	c.PID, c.UID = int(peer.Pid), int(peer.Uid)
 	if self := os.Geteuid(); self != 0 && self != c.UID {
 		return fmt.Errorf("pid %d belongs to another user (%d); run jitlens as that user or as root", c.PID, c.UID)
 	}

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -96,29 +95,3 @@ func (e *Export) WriteInPlace() (string, error) {
 func PerfMapPath(pid int) string { return fmt.Sprintf("/tmp/perf-%d.map", pid) }
 
 func jitdumpName(pid int) string { return fmt.Sprintf("jit-%d.dump", pid) }
-
-// replaceFile puts a new private file at path in one step, and returns it open. Whatever was there,
-// such as a link that another user planted, is never opened.
-func replaceFile(path string, write func(io.Writer) error) (*os.File, error) {
-	folder, err := os.OpenRoot(filepath.Dir(path))
-	if err != nil {
-		return nil, err
-	}
-	defer folder.Close()
-	return replaceIn(folder, filepath.Base(path), write)
-}
-
-func replaceIn(folder *os.Root, name string, write func(io.Writer) error) (*os.File, error) {
-	temp := "." + name + "." + rand.Text()
-	file, err := folder.OpenFile(temp, os.O_WRONLY|os.O_APPEND|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return nil, fmt.Errorf("write to %s: %w", folder.Name(), err)
-	}
-	if err = write(file); err == nil {
-		err = folder.Rename(temp, name)
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close(), folder.Remove(temp))
-	}
-	return file, nil
-}

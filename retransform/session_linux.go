@@ -166,6 +166,9 @@ func (s *session) exiting(process *live.JVM) {
 func (s *session) release(process *live.JVM) {
 	s.jvmOf(process).release()
 	process.Close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.jvms, process) // A build can start thousands.
 }
 
 func (s *session) act(ctx context.Context, process *live.JVM) (*Report, error) {

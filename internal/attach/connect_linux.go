@@ -149,7 +149,7 @@ func (j *jvm) accept(ctx context.Context, listener *agent.Listener) (*agent.Conn
 		if err != nil {
 			return nil, fmt.Errorf("wait for the probe: %w", cmp.Or(context.Cause(ctx), err))
 		}
-		if peerPID(socket) == j.pid {
+		if j.isPeer(socket) {
 			return agent.NewConn(socket)
 		}
 		socket.Close()

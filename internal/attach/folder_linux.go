@@ -22,7 +22,7 @@ type folder struct {
 // makeFolder makes a folder in parent, which must outlive it. The name is the same at every attach
 // to one process, so a folder left by a killed jitlens is taken over and removed.
 func (p *process) makeFolder(parent *os.File, purpose string) (*folder, error) {
-	name := fmt.Sprintf("%s%d-%d-%s", folderPrefix, p.innerPID, p.started.Milliseconds(), purpose)
+	name := fmt.Sprintf("%s%d-%d-%s", folderPrefix, p.InnerID(), p.Started.Milliseconds(), purpose)
 	var made *folder
 	err := p.asOwner(func() (err error) {
 		if made, err = p.claimFolder(parent, name); errors.Is(err, unix.EEXIST) {
@@ -46,7 +46,7 @@ func (p *process) claimFolder(parent *os.File, name string) (*folder, error) {
 		return nil, unix.EEXIST
 	}
 	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil || int(stat.Uid) != p.uid || stat.Mode&0o777 != 0o700 {
+	if unix.Fstat(fd, &stat) != nil || int(stat.Uid) != p.UID || stat.Mode&0o777 != 0o700 {
 		unix.Close(fd)
 		return nil, unix.EEXIST
 	}

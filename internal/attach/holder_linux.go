@@ -125,7 +125,7 @@ func findHolder(target *process) (*process, error) {
 			continue
 		}
 		// A holder inside a container means another JVM by the same number.
-		if p.innerPID == pid && p.uid == target.uid && slices.Equal(p.nulSeparated("cmdline"), holderArgs(target.pid)) {
+		if p.InnerID() == pid && p.UID == target.UID && slices.Equal(p.nulSeparated("cmdline"), holderArgs(target.pid)) {
 			return p, nil
 		}
 		p.dir.Close()

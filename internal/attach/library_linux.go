@@ -121,7 +121,7 @@ func (p *process) canOpenOurs() bool {
 		return false
 	}
 	defer self.dir.Close()
-	return p.uid == self.uid && p.gid == self.gid && p.capabilities == self.capabilities && p.sharesNamespace("pid") && p.sharesNamespace("user")
+	return p.UID == self.UID && p.GID == self.GID && p.Capabilities == self.Capabilities && p.sharesNamespace("pid") && p.sharesNamespace("user")
 }
 
 func sharedPath(file *os.File) string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), file.Fd()) }

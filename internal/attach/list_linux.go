@@ -39,7 +39,7 @@ func describe(pid int) (JVM, bool) {
 		return JVM{}, false
 	}
 	defer p.dir.Close()
-	if p.threads < 2 {
+	if p.Threads < 2 {
 		return JVM{}, false
 	}
 	j, err := p.inspect()
@@ -48,9 +48,9 @@ func describe(pid int) (JVM, bool) {
 		if !p.hasThread("VM Thread") {
 			return JVM{}, false
 		}
-		return JVM{PID: pid, User: p.owner(), Main: p.readLaunch().main, Container: p.innerPID != pid, Obstacle: err.Error()}, true
+		return JVM{PID: pid, User: p.owner(), Main: p.readLaunch().main, Container: p.InnerID() != pid, Obstacle: err.Error()}, true
 	}
-	found := JVM{PID: pid, User: p.owner(), Version: j.version(), Main: j.main(), Container: p.innerPID != pid || !p.sharesRoot()}
+	found := JVM{PID: pid, User: p.owner(), Version: j.version(), Main: j.main(), Container: p.InnerID() != pid || !p.sharesRoot()}
 	if err := j.obstacle(); err != nil {
 		found.Obstacle = err.Error()
 	}
@@ -75,7 +75,7 @@ func (j *jvm) main() string {
 			return main
 		}
 	}
-	return j.name
+	return j.Name
 }
 
 var releaseVersion = regexp.MustCompile(`JAVA_VERSION="([^"]*)"`)

@@ -29,8 +29,8 @@ func (p *process) lend(mountPoint *os.File, mode string) (*loan, error) {
 		unix.FsconfigSetString(config, "size", "4m"),
 		unix.FsconfigSetString(config, "nr_inodes", "64"),
 		unix.FsconfigSetString(config, "mode", mode),
-		unix.FsconfigSetString(config, "uid", strconv.Itoa(p.uid)),
-		unix.FsconfigSetString(config, "gid", strconv.Itoa(p.gid)),
+		unix.FsconfigSetString(config, "uid", strconv.Itoa(p.UID)),
+		unix.FsconfigSetString(config, "gid", strconv.Itoa(p.GID)),
 		unix.FsconfigCreate(config))
 	if err != nil {
 		return nil, fmt.Errorf("make a tmpfs: %w", err)

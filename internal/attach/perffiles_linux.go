@@ -50,8 +50,8 @@ func writePerfFiles(ctx context.Context, pid int, options PerfOptions, ready fun
 	if err := os.Remove(files.PerfMap); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return fmt.Errorf("replace the perf map: %w; have its owner remove it", err)
 	}
-	if j.uid != os.Geteuid() {
-		if err := errors.Join(syscall.Setgroups(j.groups), syscall.Setgid(j.gid), syscall.Setuid(j.uid)); err != nil {
+	if j.UID != os.Geteuid() {
+		if err := errors.Join(syscall.Setgroups(j.Groups), syscall.Setgid(j.GID), syscall.Setuid(j.UID)); err != nil {
 			return fmt.Errorf("become user %s: %w", j.owner(), err)
 		}
 	}
@@ -63,7 +63,7 @@ func writePerfFiles(ctx context.Context, pid int, options PerfOptions, ready fun
 	return agent.PerfFiles{PID: pid, CaughtUp: func() { ready(files) }}.Follow(ctx, conn)
 }
 
-func (p *process) jitdumpName() string { return fmt.Sprintf("jit-%d.dump", p.innerPID) }
+func (p *process) jitdumpName() string { return fmt.Sprintf("jit-%d.dump", p.InnerID()) }
 
 // writesPerfFiles tells our jitdump from another agent's by its folder.
 func (p *process) writesPerfFiles(mapped map[string]string) bool {

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"jitlens/internal/procfs"
 )
 
 // process is what /proc says of a process. It goes through a descriptor of /proc/PID, so that
@@ -22,19 +24,8 @@ import (
 type process struct {
 	pid int
 	dir *os.File
-
-	// innerPID is the pid in the process's own namespace.
-	innerPID int
-	// uid and gid are effective ids, as our user namespace numbers them.
-	uid, gid     int
-	groups       []int
-	name         string
-	state        byte
-	threads      int
-	catchesQuit  bool
-	capabilities string
-	// started counts from boot.
-	started time.Duration
+	procfs.Status
+	procfs.Stat
 }
 
 var errExited = errors.New("it has exited")
@@ -75,56 +66,26 @@ func (p *process) procPath(elem ...string) string {
 }
 
 func (p *process) readStatus() error {
-	status, statusErr := os.ReadFile(p.procPath("status"))
-	stat, statErr := os.ReadFile(p.procPath("stat"))
-	if statusErr != nil || statErr != nil {
+	statusText, _ := os.ReadFile(p.procPath("status"))
+	statText, _ := os.ReadFile(p.procPath("stat"))
+	status, hasStatus := procfs.ParseStatus(statusText)
+	stat, hasStat := procfs.ParseStat(statText)
+	if !hasStatus || !hasStat || stat.State == 'Z' {
 		return errExited
 	}
-	fields := map[string]string{}
-	for line := range strings.Lines(string(status)) {
-		key, value, _ := strings.Cut(line, ":")
-		fields[key] = strings.TrimSpace(value)
+	if status.Process != p.pid {
+		return fmt.Errorf("it is a thread; give its process, %d", status.Process)
 	}
-	if group := fields["Tgid"]; group != strconv.Itoa(p.pid) {
-		return fmt.Errorf("it is a thread; give its process, %s", group)
-	}
-	pids, uids, gids := numbers(fields["NSpid"]), numbers(fields["Uid"]), numbers(fields["Gid"])
-	// The name in stat may hold spaces and parentheses, so count from its end.
-	afterName := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	const startTimeField, tick = 19, 10 * time.Millisecond
-	if len(uids) < 2 || len(gids) < 2 || len(afterName) <= startTimeField {
-		return errExited
-	}
-	p.innerPID = p.pid // A kernel without pid namespaces prints no NSpid.
-	if len(pids) > 0 {
-		p.innerPID = pids[len(pids)-1]
-	}
-	p.uid, p.gid, p.groups = uids[1], gids[1], numbers(fields["Groups"])
-	p.name, p.state, p.capabilities = fields["Name"], afterName[0][0], fields["CapPrm"]
-	p.threads, _ = strconv.Atoi(fields["Threads"])
-	caught, _ := strconv.ParseUint(fields["SigCgt"], 16, 64)
-	p.catchesQuit = caught&(1<<(unix.SIGQUIT-1)) != 0
-	ticks, _ := strconv.ParseInt(afterName[startTimeField], 10, 64)
-	p.started = time.Duration(ticks) * tick
-	if p.state == 'Z' {
-		return errExited
-	}
+	p.Status, p.Stat = status, stat
 	return nil
 }
 
-func numbers(text string) []int {
-	var values []int
-	for field := range strings.FieldsSeq(text) {
-		value, _ := strconv.ParseUint(field, 10, 32)
-		values = append(values, int(value))
-	}
-	return values
-}
+func (p *process) catches(signal unix.Signal) bool { return p.CaughtSignals&(1<<(signal-1)) != 0 }
 
 func (p *process) age() time.Duration {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now)
-	return time.Duration(now.Nano()) - p.started
+	return time.Duration(now.Nano()) - p.Started
 }
 
 func (p *process) signal(signal unix.Signal) error {
@@ -132,7 +93,7 @@ func (p *process) signal(signal unix.Signal) error {
 }
 
 func (p *process) owner() string {
-	id := strconv.FormatUint(uint64(uint32(p.uid)), 10)
+	id := strconv.FormatUint(uint64(uint32(p.UID)), 10)
 	if account, err := user.LookupId(id); err == nil {
 		return account.Username
 	}

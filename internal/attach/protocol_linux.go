@@ -13,12 +13,14 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"jitlens/agent"
 )
 
 // tmpPath is where HotSpot keeps its attach files, whatever java.io.tmpdir says.
 const tmpPath = "/tmp"
 
-func (p *process) socketPath() string { return fmt.Sprintf("%s/.java_pid%d", tmpPath, p.innerPID) }
+func (p *process) socketPath() string { return fmt.Sprintf("%s/.java_pid%d", tmpPath, p.InnerID()) }
 
 var errNotListening = errors.New("the attach listener is not running")
 
@@ -34,7 +36,7 @@ func (p *process) dial() (*net.UnixConn, error) {
 	defer socket.Close()
 	errForeign := fmt.Errorf("%s is not this JVM's attach socket; remove it, or give each container its own /tmp", p.socketPath())
 	var stat unix.Stat_t
-	if unix.Fstat(int(socket.Fd()), &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK || int(stat.Uid) != p.uid {
+	if unix.Fstat(int(socket.Fd()), &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFSOCK || int(stat.Uid) != p.UID {
 		return nil, errForeign
 	}
 	var conn *net.UnixConn
@@ -48,22 +50,16 @@ func (p *process) dial() (*net.UnixConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if peerPID(conn) != p.pid {
+	if !p.isPeer(conn) {
 		conn.Close()
 		return nil, errForeign
 	}
 	return conn, nil
 }
 
-func peerPID(conn *net.UnixConn) (pid int) {
-	if raw, err := conn.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			if peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-				pid = int(peer.Pid)
-			}
-		})
-	}
-	return pid
+func (p *process) isPeer(conn *net.UnixConn) bool {
+	pid, _, err := agent.Peer(conn)
+	return err == nil && pid == p.pid
 }
 
 // startListener has the JVM open its attach socket, and connects. It signals only once: a second
@@ -72,7 +68,7 @@ func (j *jvm) startListener(ctx context.Context, tmp *os.File) (*net.UnixConn, e
 	if err := j.checkSignallable(); err != nil {
 		return nil, err
 	}
-	trigger := fmt.Sprintf(".attach_pid%d", j.innerPID)
+	trigger := fmt.Sprintf(".attach_pid%d", j.InnerID())
 	if err := j.asOwner(func() error { return createFile(tmp, trigger, 0o600, nil) }); err != nil {
 		return nil, fmt.Errorf("create %s/%s: %w; HotSpot needs a /tmp that it can write to", tmpPath, trigger, err)
 	}

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // jvm is a process that has HotSpot loaded.
@@ -41,14 +43,14 @@ func (p *process) inspect() (*jvm, error) {
 		return nil, errExited
 	}
 	if mapped["libjvm.so"] == "" {
-		err := fmt.Errorf("%q is not a JVM; jitlens list shows the JVMs in reach", p.name)
+		err := fmt.Errorf("%q is not a JVM; jitlens list shows the JVMs in reach", p.Name)
 		if p.age() < startupTime || mapped["libjli.so"] != "" {
 			return nil, notYet{err}
 		}
 		return nil, err
 	}
 	j := &jvm{process: p, mapped: mapped, launch: p.readLaunch()}
-	if file := mapped[strconv.Itoa(p.innerPID)]; strings.HasPrefix(path.Base(path.Dir(file)), "hsperfdata_") {
+	if file := mapped[strconv.Itoa(p.InnerID())]; strings.HasPrefix(path.Base(path.Dir(file)), "hsperfdata_") {
 		data, _ := p.readFile(file)
 		j.counters = parseCounters(data)
 	}
@@ -78,7 +80,7 @@ func (j *jvm) checkAttachable() error {
 		}
 	}
 	switch {
-	case j.state == 'T' || j.state == 't':
+	case j.State == 'T' || j.State == 't':
 		return errors.New("the JVM is stopped; resume it first")
 	case j.counters != nil && !j.counters.started, j.counters == nil && j.age() < startupTime:
 		return errStarting
@@ -105,7 +107,7 @@ func (j *jvm) checkSignallable() error {
 	switch {
 	case j.launch.flag("ReduceSignalUsage", false):
 		return fmt.Errorf("the JVM runs with -Xrs, so a signal would kill it, and its socket %s is gone; restart it", j.socketPath())
-	case !j.catchesQuit || !j.dispatchesSignals():
+	case !j.catches(unix.SIGQUIT) || !j.dispatchesSignals():
 		return notYet{errors.New("the JVM does not handle SIGQUIT, so a signal could kill it; it is still starting, or runs with -Xrs")}
 	case j.counters == nil && j.launch.unreadable != "":
 		return fmt.Errorf("cannot tell whether attach is disabled, because its option file %q is unreadable; if attach is enabled, run jcmd %d VM.version first",
@@ -122,5 +124,5 @@ func (j *jvm) dispatchesSignals() bool {
 	}
 	// Some builds of JDK 8 name no threads. They catch SIGQUIT only once the dispatcher runs.
 	// The count of threads tells the JVM from a fork of it.
-	return jdk8Library.MatchString(j.mapped["libjvm.so"]) && j.threads > 4 && j.mapped["libjli.so"] != "" && !j.hasThread("VM Thread")
+	return jdk8Library.MatchString(j.mapped["libjvm.so"]) && j.Threads > 4 && j.mapped["libjli.so"] != "" && !j.hasThread("VM Thread")
 }

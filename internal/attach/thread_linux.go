@@ -28,19 +28,19 @@ func onSpareThread(work func() error) error {
 // asOwner runs work as the process's user and group. JDK 8 accepts no other peer, and no JVM in a
 // user namespace knows the host's root. It also keeps the process from borrowing our rights.
 func (p *process) asOwner(work func() error) error {
-	if p.uid == os.Geteuid() && p.gid == os.Getegid() {
+	if p.UID == os.Geteuid() && p.GID == os.Getegid() {
 		return work()
 	}
 	return onSpareThread(func() error {
 		// The real and saved ids stay, so that the owner cannot signal or trace the thread.
 		const keep = ^uintptr(0)
-		if unix.Setgroups(p.groups) != nil {
+		if unix.Setgroups(p.Groups) != nil {
 			return p.errNotOwner()
 		}
-		if _, _, errno := unix.RawSyscall(sysSetresgid, keep, uintptr(p.gid), keep); errno != 0 {
+		if _, _, errno := unix.RawSyscall(sysSetresgid, keep, uintptr(p.GID), keep); errno != 0 {
 			return p.errNotOwner()
 		}
-		if _, _, errno := unix.RawSyscall(sysSetresuid, keep, uintptr(p.uid), keep); errno != 0 {
+		if _, _, errno := unix.RawSyscall(sysSetresuid, keep, uintptr(p.UID), keep); errno != 0 {
 			return p.errNotOwner()
 		}
 		return work()
@@ -48,5 +48,5 @@ func (p *process) asOwner(work func() error) error {
 }
 
 func (p *process) errNotOwner() error {
-	return fmt.Errorf("permission denied: it runs as user %s and group %d; rerun as those, or as root with CAP_SYS_PTRACE", p.owner(), p.gid)
+	return fmt.Errorf("permission denied: it runs as user %s and group %d; rerun as those, or as root with CAP_SYS_PTRACE", p.owner(), p.GID)
 }

@@ -3,7 +3,6 @@
 package procfs
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 )
@@ -11,11 +10,9 @@ import (
 // Descends reports whether a process is ancestor, or lies below it.
 func Descends(pid, ancestor int) bool {
 	for pid > 1 && pid != ancestor {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-		_, parent, _ := bytes.Cut(status, []byte("\nPPid:"))
-		if _, err := fmt.Sscan(string(parent), &pid); err != nil {
-			return false
-		}
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		status, _ := ParseStatus(text)
+		pid = status.Parent
 	}
 	return pid == ancestor
 }

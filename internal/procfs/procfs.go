@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 )
 
 // Process is one process. Its methods fail once it has gone, even if its pid is used again.
@@ -38,7 +37,7 @@ func Open(pid int32) (_ *Process, err error) {
 		p.Close()
 		return nil, err
 	}
-	p.Namespaced = len(p.namespaceIDs(pid)) > 1
+	p.Namespaced = len(p.status(pid).IDs) > 1
 	return p, nil
 }
 
@@ -50,27 +49,12 @@ func (p *Process) Close() {
 	p.dir.Close()
 }
 
-// Usage is the kernel's account of a process.
-type Usage struct {
-	// User and System are the time that all its threads have run, to 10 ms.
-	User, System time.Duration
-}
-
 // Usage returns the account so far. The kernel visits every thread for it.
 func (p *Process) Usage() (Usage, bool) {
 	var buffer [512]byte
 	n, _ := p.stat.ReadAt(buffer[:], 0)
-	// The name may hold spaces and parentheses, so count from its end.
-	fields := bytes.Fields(buffer[bytes.LastIndexByte(buffer[:n], ')')+1 : n])
-	const userField, systemField, tick = 11, 12, 10 * time.Millisecond
-	if len(fields) <= systemField {
-		return Usage{}, false
-	}
-	number := func(field int) int64 {
-		value, _ := strconv.ParseInt(string(fields[field]), 10, 64)
-		return value
-	}
-	return Usage{time.Duration(number(userField)) * tick, time.Duration(number(systemField)) * tick}, true
+	stat, ok := ParseStat(buffer[:n])
+	return stat.Usage, ok
 }
 
 // MappedPages returns the size of the address space, at a cost that does not grow with the threads.
@@ -131,17 +115,11 @@ func (p *Process) InnerID(tid int32) int32 {
 	if !p.Namespaced {
 		return tid
 	}
-	ids := p.namespaceIDs(tid)
-	if len(ids) == 0 {
-		return 0
-	}
-	inner, _ := strconv.ParseInt(ids[len(ids)-1], 10, 32)
-	return int32(inner)
+	return int32(p.status(tid).InnerID())
 }
 
-func (p *Process) namespaceIDs(tid int32) []string {
-	status, _ := p.dir.ReadFile(fmt.Sprintf("task/%d/status", tid))
-	_, rest, _ := strings.Cut(string(status), "\nNSpid:")
-	line, _, _ := strings.Cut(rest, "\n")
-	return strings.Fields(line)
+func (p *Process) status(tid int32) Status {
+	text, _ := p.dir.ReadFile(fmt.Sprintf("task/%d/status", tid))
+	status, _ := ParseStatus(text)
+	return status
 }

@@ -40,6 +40,9 @@ func TestProcessWithAnAwkwardName(t *testing.T) {
 	if p.ThreadName(pid) != name || p.ThreadCount() != 1 || !slices.Equal(p.Threads(), []int32{pid}) || p.InnerID(pid) != pid || !p.SharesFiles() {
 		t.Errorf("%d threads, %v, named %q", p.ThreadCount(), p.Threads(), p.ThreadName(pid))
 	}
+	if s := p.status(pid); s.Name != name || s.Process != int(pid) || s.Parent != os.Getpid() || s.UID != os.Geteuid() || s.Threads != 1 {
+		t.Errorf("got %+v", s)
+	}
 
 	stdin.Close()
 	_ = cmd.Wait()
