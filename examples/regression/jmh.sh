@@ -3,8 +3,14 @@
 # length, so the throughput is in proportion to the operations that it did.
 # Usage: jmh.sh BENCHMARKS.JAR BENCHMARK [JMH OPTION...]
 set -eu
+: "${OPS_FILE:?is not set; run this through record-runs.sh}"
 jar=$1
 shift
-java -jar "$jar" -f 1 -bm thrpt -tu s -rf csv -rff "$OPS_FILE.csv" "$@"
-awk -F, 'NR == 2 { print $5 }' "$OPS_FILE.csv" >"$OPS_FILE"
-rm "$OPS_FILE.csv"
+# Unlike JMH's CSV, its JSON has the same numbers in every locale.
+java -jar "$jar" -f 1 -foe true -bm thrpt -tu s -rf json -rff "$OPS_FILE.json" "$@"
+sed -n '/"primaryMetric"/ { n; s/.*"score" : \([^,]*\),/\1/p; }' "$OPS_FILE.json" >"$OPS_FILE"
+rm "$OPS_FILE.json"
+if [ "$(wc -l <"$OPS_FILE")" -ne 1 ]; then
+  echo "$0: JMH gave several scores; name one benchmark, and one value of each parameter with -p" >&2
+  exit 2
+fi

@@ -129,6 +129,8 @@ func (x *Inferrer) clueOf(code compiled.Code, step disasm.Step) clue {
 	return c
 }
 
+var typeOfScale = map[uint8]valueTypes{2: shortType, 4: intType, 8: longType}
+
 // types returns the types of the values that an access can move.
 func (l layout) types(a disasm.Access) valueTypes {
 	var types valueTypes
@@ -157,7 +159,7 @@ func (l layout) types(a disasm.Access) valueTypes {
 	}
 	// C2 loads just the bytes that a mask or a cast leaves, and the scale gives that away.
 	if a.Reads && a.Base != disasm.BaseHeap && a.Scale > a.Width {
-		types |= map[uint8]valueTypes{2: shortType, 4: intType, 8: longType}[a.Scale]
+		types |= typeOfScale[a.Scale]
 	}
 	return types
 }

@@ -42,8 +42,8 @@ var markdownEscaper = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_",
 
 func (r *Result) write(w io.Writer, s style) error {
 	out := bufio.NewWriter(w)
-	fmt.Fprintf(out, s.title, r.Headline())
-	fmt.Fprintln(out, r.Scope())
+	fmt.Fprintf(out, s.title, r.headline())
+	fmt.Fprintln(out, r.scope())
 	list := func(title string, changes []Change) {
 		if len(changes) > 0 {
 			fmt.Fprintf(out, s.section, title)
@@ -66,7 +66,7 @@ func (r *Result) write(w io.Writer, s style) error {
 	}
 	notes := r.Notes
 	if r.Even != nil {
-		notes = append([]string{r.EvenSentence()}, notes...)
+		notes = append([]string{r.evenSentence()}, notes...)
 	}
 	if len(notes) > 0 {
 		fmt.Fprintf(out, s.section, "Notes")
@@ -77,8 +77,8 @@ func (r *Result) write(w io.Writer, s style) error {
 	return out.Flush()
 }
 
-// Headline is the verdict in words.
-func (r *Result) Headline() string {
+// headline is the verdict in words.
+func (r *Result) headline() string {
 	switch r.Verdict {
 	case Regression:
 		return count(len(r.Regressions), "regression")
@@ -90,8 +90,8 @@ func (r *Result) Headline() string {
 	return "No regression"
 }
 
-// Scope says what was compared, and how small a change would have shown.
-func (r *Result) Scope() string {
+// scope says what was compared, and how small a change would have shown.
+func (r *Result) scope() string {
 	side := func(runs []Run) string {
 		var samples int64
 		for _, run := range runs {
@@ -103,8 +103,8 @@ func (r *Result) Scope() string {
 		side(r.Base), side(r.New), count(r.Tested, "method"), r.Detectable)
 }
 
-// EvenSentence explains Even, which must be set.
-func (r *Result) EvenSentence() string {
+// evenSentence explains Even, which must be set.
+func (r *Result) evenSentence() string {
 	unit, reason := "run", "the machine's speed or the runs' length"
 	if r.PerOp {
 		unit, reason = "operation", "the machine's speed, or the work in an operation,"
@@ -129,8 +129,8 @@ func (i Interval) String() string {
 
 func (s Share) String() string { return fmt.Sprintf("%.1f%% (%d samples)", s.Percent, s.Samples) }
 
-// Size says how much the cost changed.
-func (c Change) Size() string {
+// size says how much the cost changed.
+func (c Change) size() string {
 	cost := map[Kind]string{Self: "self cost", Total: "total cost", Call: "total cost from one caller"}[c.Kind]
 	switch {
 	case c.Growth != nil:
@@ -144,11 +144,11 @@ func (c Change) Size() string {
 }
 
 func (c Change) details(s style) []string {
-	details := []string{c.Size(), fmt.Sprintf("share %s, was %s", c.New, c.Base)}
+	details := []string{c.size(), fmt.Sprintf("share %s, was %s", c.New, c.Base)}
 	if site := c.CallSite; site != nil {
 		called := "called from " + s.name(site.Function)
 		if site.Line != 0 {
-			called += " at " + s.name(site.Place())
+			called += " at " + s.name(site.place())
 		}
 		details = append(details, called)
 	}
@@ -156,7 +156,7 @@ func (c Change) details(s style) []string {
 		details = append(details, fmt.Sprintf("through %s, down to %s", count(len(c.Chain), "callee"), s.name(c.Chain[len(c.Chain)-1])))
 	}
 	for _, line := range c.Lines {
-		details = append(details, fmt.Sprintf("line %s: the whole program %+.1f%% (%d samples, was %d)", s.name(line.Place()), line.Impact, line.NewSamples, line.BaseSamples))
+		details = append(details, fmt.Sprintf("line %s: the whole program %+.1f%% (%d samples, was %d)", s.name(line.place()), line.Impact, line.NewSamples, line.BaseSamples))
 	}
 	for _, cause := range c.Causes {
 		details = append(details, "JIT: "+cause.sentence(s))
@@ -164,8 +164,8 @@ func (c Change) details(s style) []string {
 	return details
 }
 
-// Place is the line as a stack trace has it, such as Cart.java:42.
-func (l Line) Place() string { return fmt.Sprintf("%s:%d", path.Base(l.File), l.Line) }
+// place is the line as a stack trace has it, such as Cart.java:42.
+func (l Line) place() string { return fmt.Sprintf("%s:%d", path.Base(l.File), l.Line) }
 
 func (c Cause) sentence(s style) string {
 	text := c.Text

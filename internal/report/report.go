@@ -69,6 +69,12 @@ type Account struct {
 	UnsampledKernel float64 `json:"unsampled_kernel_seconds"`
 }
 
+// Parts names the truncated and the unresolved share, and the others if they have samples.
+func (a Account) Parts() []Part {
+	others := []Part{{"native without symbols", a.NoSymbol}, {"interpreter without a method", a.Interpreter}, {"coarse", a.Coarse}, {"inferred", a.Inferred}}
+	return append([]Part{{"truncated", a.Truncated}, {"unresolved", a.Unresolved}}, slices.DeleteFunc(others, func(p Part) bool { return p.Samples == 0 })...)
+}
+
 // Row is one method or line.
 type Row struct {
 	Function string `json:"function"`

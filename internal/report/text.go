@@ -75,11 +75,13 @@ func (row Row) place() string {
 
 func (s Share) String() string { return fmt.Sprintf("%.1f%% (%d)", s.Percent, s.Samples) }
 
+func (p Part) String() string { return p.Name + " " + p.Share.String() }
+
 func (r *Report) writeAccount(out io.Writer) {
 	list := func(parts []Part) string {
 		texts := make([]string, len(parts))
 		for i, part := range parts {
-			texts[i] = part.Name + " " + part.String()
+			texts[i] = part.String()
 		}
 		return strings.Join(texts, ", ")
 	}
@@ -89,15 +91,7 @@ func (r *Report) writeAccount(out io.Writer) {
 	fmt.Fprintf(out, "Split:   %s\n", list(r.Split))
 	fmt.Fprintf(out, "Tiers:   %s\n", list(r.Tiers))
 	a := r.Account
-	account := []Part{{"truncated", a.Truncated}, {"unresolved", a.Unresolved}}
-	for _, part := range []Part{
-		{"native without symbols", a.NoSymbol}, {"interpreter without a method", a.Interpreter}, {"coarse", a.Coarse}, {"inferred", a.Inferred},
-	} {
-		if part.Samples > 0 {
-			account = append(account, part)
-		}
-	}
-	fmt.Fprintf(out, "Account: lost %d, %s\n", a.Lost, list(account))
+	fmt.Fprintf(out, "Account: lost %d, %s\n", a.Lost, list(a.Parts()))
 	if a.UnsampledKernel > 0 {
 		fmt.Fprintf(out, "Kernel:  %.2f s of CPU that could not be sampled\n", a.UnsampledKernel)
 	}

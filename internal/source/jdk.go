@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -29,7 +30,8 @@ func Defaults(rec *recording.Recording) []string {
 func javaHomes(rec *recording.Recording) []string {
 	var homes []string
 	for _, symbol := range rec.Symbols {
-		if path.Base(symbol.Module) == "libjvm.so" {
+		// Recordings come from Linux. Windows would take a path such as //host/lib for a server to log in to.
+		if path.Base(symbol.Module) == "libjvm.so" && runtime.GOOS == "linux" {
 			// It lies in lib/server, or up to JDK 8 in jre/lib/ARCH/server.
 			homes = append(homes, filepath.Join(symbol.Module, "../../.."), filepath.Join(symbol.Module, "../../../../.."))
 			break

@@ -50,16 +50,12 @@ func (b *builder) describe(p *analysis.Profile) {
 	b.Notes = append(b.Notes, summary.Notes...)
 	b.Facts = append(describeJVMs(p), p.Recording.Info.Start.UTC().Format("2006-01-02 15:04 MST"), fmt.Sprintf("%s for %.1f s", summary.Event, summary.To-summary.From))
 	for _, part := range summary.Split {
-		b.Facts = append(b.Facts, fmt.Sprint(part.Name, " ", part.Share))
+		b.Facts = append(b.Facts, part.String())
 	}
-	account := summary.Account
-	b.Facts = append(b.Facts, fmt.Sprint("lost ", account.Lost))
-	for _, part := range []report.Part{
-		{Name: "truncated", Share: account.Truncated}, {Name: "unresolved", Share: account.Unresolved},
-		{Name: "coarse", Share: account.Coarse}, {Name: "inferred", Share: account.Inferred},
-	} {
+	b.Facts = append(b.Facts, fmt.Sprint("lost ", summary.Account.Lost))
+	for _, part := range summary.Account.Parts() {
 		if part.Samples > 0 {
-			b.Facts = append(b.Facts, fmt.Sprint(part.Name, " ", part.Share))
+			b.Facts = append(b.Facts, part.String())
 		}
 	}
 }
