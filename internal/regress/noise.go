@@ -11,6 +11,8 @@ import (
 const (
 	// falseAlarms is the chance that a comparison of the same code finds anything, by the model.
 	falseAlarms = 0.02
+	// oneTail is the chance that lies beyond each end of a 95% interval.
+	oneTail = 0.025
 	// priorFreedom is how many runs' worth of trust goes to the variation typical of all methods,
 	// against a method's own. A few runs alone tell a variance very poorly.
 	priorFreedom = 6
@@ -23,6 +25,8 @@ const (
 type estimate struct {
 	// logGrowth has the standard error logError.
 	logGrowth, logError float64
+	// ownError is the standard error by this cost's runs alone.
+	ownError float64
 	// impact and its standard error are in percent of the base.
 	impact, impactError float64
 	// share is the mean of both sides, in percent of the base.
@@ -83,10 +87,11 @@ func (c *comparison) estimate(cost, yardstick amounts) estimate {
 	for side, views := range c.sides {
 		n := float64(len(views))
 		e.logError += (samplings[side] + between) / n
+		e.ownError += (samplings[side] + max(0, e.excess)) / n
 		mean := means[side] + half
 		e.impactError += max(variances[side], mean*mean*(samplings[side]+between)) / n
 	}
-	e.logGrowth, e.logError = logMeans[1]-logMeans[0], math.Sqrt(e.logError)
+	e.logGrowth, e.logError, e.ownError = logMeans[1]-logMeans[0], math.Sqrt(e.logError), math.Sqrt(e.ownError)
 	e.impact, e.impactError = scale*(means[1]-means[0]), scale*math.Sqrt(e.impactError)
 	e.score = deviance(means[0], c.pooled(yardstick, 0).count, means[1], c.pooled(yardstick, 1).count)
 	return e
@@ -129,8 +134,11 @@ func (c *comparison) learnVariation(estimates []estimate) {
 // p is the chance of at least this much growth from noise alone.
 func (e estimate) p() float64 { return e.t.CDF(-e.logGrowth / e.logError) }
 
+// pOfLoss is the chance of at least this much loss, for the whole program, from noise alone.
+func (e estimate) pOfLoss() float64 { return e.t.CDF(e.impact / e.impactError) }
+
 // margin is the half-width of a 95% interval, in standard errors.
-func (e estimate) margin() float64 { return stats.InvCDF(e.t)(0.975) }
+func (e estimate) margin() float64 { return stats.InvCDF(e.t)(1 - oneTail) }
 
 func percentOf(logGrowth float64) float64 { return 100 * math.Expm1(logGrowth) }
 

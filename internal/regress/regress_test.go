@@ -153,6 +153,7 @@ func TestChanges(t *testing.T) {
 		"improvement":  {program{other: 200}, "No regression", []string{"Improvements:\n  Cart.weigh()\n      self cost -6"}},
 		"renamed":      {program{other: 0, "App.op:21 > Cart.send:41 + Cart.weigh:51": 600}, "No regression", []string{"Moved"}},
 		"replaced":     {program{other: 0, "App.op:21 > Cart.send:41": 1100}, "1 regression", []string{"  Cart.send()\n"}},
+		"extracted":    {program{other: 0, "App.op:21 > Cart.ship:41 > Cart.pack:45 + Cart.weigh:51": 600}, "No regression", nil},
 		"reattributed": {program{other: 100, "App.op:21 > Cart.ship:41": 500}, "No regression", []string{"Moved"}},
 		"now inlined":  {program{hot: 0, "App.op:20 + Cart.total:31": 500}, "No regression", nil},
 		"dontinline": {program{other: 0, "App.op:21 > Cart.ship:41 > Cart.weigh:51": 900, "App.op:21 > Cart.ship:41": 300},
@@ -285,4 +286,41 @@ func TestASmallLossNextDoorExcusesNothing(t *testing.T) {
 	base := typical().with(program{"App.op:21 > Cart.ship:42": 90})
 	next := typical().with(program{other: 760, "App.op:21 > Cart.ship:42": 25})
 	s.expect(s.runs(5, base), s.runs(5, next), "1 regression", "  Cart.weigh()\n")
+}
+
+// edit gives a method some bytecode, which differs with the operation.
+func edit(name string, op byte) func(*recordingtest.Builder) {
+	return func(b *recordingtest.Builder) {
+		for i, method := range b.Methods {
+			if method.Name == name {
+				b.Methods[i].Bytecode = []byte{op}
+			}
+		}
+	}
+}
+
+// swinging returns a run of p for each of some costs of one more stack.
+func (s simulation) swinging(p program, stack string, means []float64, edits ...func(*recordingtest.Builder)) (all []*runs.Run) {
+	for _, mean := range means {
+		all = append(all, s.runs(1, p.with(program{stack: mean}), edits...)...)
+	}
+	return all
+}
+
+func TestAMethodThatIsCompiledInTwoWaysRaisesNoAlarm(t *testing.T) {
+	s := simulate(t)
+	s.expect(s.swinging(typical(), other, []float64{100, 600, 100, 100, 600}), s.swinging(typical(), other, []float64{780, 780, 780, 780, 780}), "No regression")
+}
+
+func TestOnlyAClearLossExcusesANewCall(t *testing.T) {
+	s := simulate(t)
+	base := s.swinging(typical(), other, []float64{1500, 1200, 1500, 900, 1400}, edit("op", 0))
+	added := typical().with(program{"App.op:19 > Db.prepare:2": 400})
+	s.expect(base, s.swinging(added, other, []float64{800, 600, 1000, 700, 750}, edit("op", 1)), "1 regression", "  Db.prepare()\n")
+
+	t.Log("a cache")
+	s.expect(s.runs(5, typical(), edit("op", 0)), s.runs(5, added.with(program{other: 50}), edit("op", 1)), "No regression", "Moved")
+	t.Log("a method extracted from its caller")
+	s.expect(s.swinging(typical().with(program{"App.op:19": 400}), other, []float64{900, 700, 1200, 800, 900}, edit("op", 0)),
+		s.swinging(added, other, []float64{900, 700, 1200, 800, 900}, edit("op", 1)), "No regression", "Moved")
 }

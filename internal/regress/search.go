@@ -77,6 +77,10 @@ func newSearch(c *comparison, causes []cause) *search {
 
 func (s *search) touchesEdit(of subject) bool { return s.edited[of.id] || s.edited[of.caller] }
 
+func (s *search) touchesCause(of subject) bool {
+	return slices.ContainsFunc(s.causes, func(c cause) bool { return c.id == of.id || c.caller == of.id })
+}
+
 func (s *search) setLeft(left []*analysis.Profile) {
 	s.left = left
 	s.tables = each(s.views, func(v *view) *table { return v.measure(left[v.index]) })
@@ -127,7 +131,11 @@ func (s *search) candidates() []candidate {
 		if s.pooled(overlap, 1).weight <= 0.75*s.pooled(s.yardstick, 1).weight {
 			c.yardstick = s.yardstick.plus(-1, overlap)
 		}
-		c.estimate = s.estimate(c.costs, c.yardstick)
+		// A method that the JIT compiles in two ways varies far more than is typical. Where nothing
+		// else speaks for a change, the steadiness of the others is no reason to doubt that.
+		if c.estimate = s.estimate(c.costs, c.yardstick); !s.touchesEdit(subject) && !s.touchesCause(subject) {
+			c.logError = max(c.logError, c.ownError)
+		}
 		candidates = append(candidates, c)
 	}
 	return candidates
@@ -173,85 +181,6 @@ func (s *search) run() (regressions, moved []Change) {
 	return regressions, moved
 }
 
-// selection is a test of samples for each view.
-type selection []func(analysis.Sample) bool
-
-func (s *search) selected(keep selection) []*analysis.Profile {
-	return each(s.views, func(v *view) *analysis.Profile { return s.left[v.index].Select(keep[v.index]) })
-}
-
-func (s *search) setAside(taken selection) {
-	s.setLeft(each(s.views, func(v *view) *analysis.Profile {
-		return s.left[v.index].Select(func(sample analysis.Sample) bool { return !taken[v.index](sample) })
-	}))
-}
-
-// finding is a candidate with its samples.
-type finding struct {
-	candidate
-	holds   selection
-	samples []*analysis.Profile
-	tables  []*table
-}
-
-func (s *search) take(c candidate) finding {
-	f := finding{candidate: c}
-	f.holds = each(s.views, func(v *view) func(analysis.Sample) bool { return v.holding(c.subject) })
-	f.samples = s.selected(f.holds)
-	f.tables = each(s.views, func(v *view) *table { return v.measure(f.samples[v.index]) })
-	return f
-}
-
-// part returns how much of a finding's growth lies in a subject.
-func (s *search) part(f finding, in subject) float64 {
-	return s.estimate(column(f.tables, in), f.yardstick).impact / f.impact
-}
-
-func (f finding) depth(of subject) float64 {
-	var depths, count int64
-	for _, t := range f.tables {
-		depths, count = depths+t.at(of).depths, count+t.at(of).Count
-	}
-	return float64(depths) / float64(max(1, count))
-}
-
-func (s *search) isNew(c candidate) bool {
-	return s.pooled(c.costs, 0).count <= max(absentSamples, s.pooled(c.costs, 1).count/1000)
-}
-
-// fold chooses, among the callers and callees that explain best's growth about as well, the one
-// to report. It also returns the functions below that one which carry the growth in turn.
-func (s *search) fold(best candidate, candidates []candidate) (candidate, []functionID) {
-	const near, same = 0.7, 0.9
-	f := s.take(best)
-	rivals := slices.DeleteFunc(candidates, func(c candidate) bool {
-		return c.subject != best.subject && (c.score < near*best.score || c.p() > falseAlarms || s.part(f, c.subject) < near)
-	})
-	slices.SortStableFunc(rivals, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(f.depth(a.subject), f.depth(b.subject)), cmp.Compare(b.score, a.score))
-	})
-	equal := func(c candidate) bool { return c.score >= same*best.score }
-	chosen := best
-	for _, prefer := range []func(candidate) bool{
-		func(c candidate) bool { return equal(c) && c.kind != Self && s.isNew(c) },
-		func(c candidate) bool { return c.kind == Self },
-		func(c candidate) bool { return equal(c) && s.part(f, selfOf(c.id)) >= 0.25 },
-		equal,
-	} {
-		if i := slices.IndexFunc(rivals, prefer); i >= 0 {
-			chosen, rivals = rivals[i], rivals[i:]
-			break
-		}
-	}
-	var chain []functionID
-	for _, c := range rivals {
-		if chosen.kind != Self && equal(c) && c.id != chosen.id && !slices.Contains(chain, c.id) {
-			chain = append(chain, c.id)
-		}
-	}
-	return chosen, chain
-}
-
 func (s *search) change(c candidate, f *analysis.Function) Change {
 	change := Change{
 		Kind: c.kind, Base: s.share(c.costs, 0), New: s.share(c.costs, 1), Impact: c.impactInterval(), P: s.adjusted(c),
@@ -279,41 +208,4 @@ func (s *search) testOverhead(name string, cost func(*view) analysis.Cost) []Cha
 		return nil
 	}
 	return []Change{s.change(c, &analysis.Function{Name: name, SystemName: name})}
-}
-
-// offset looks for cost that shrank beside a finding, as when a method is renamed or split, or the
-// JIT charges the same instructions to a neighbour. It returns the samples and the change of both.
-func (s *search) offset(f finding) (both selection, net estimate, ok bool) {
-	caller := s.mainCaller(f)
-	var vanished []subject
-	for _, other := range s.hotSubjects(s.tables, leastTested) {
-		costs := column(s.tables, other)
-		if other.kind == Call && (other.caller == caller || other.id == f.id) && s.pooled(costs, 1).count <= absentSamples {
-			vanished = append(vanished, other)
-		}
-	}
-	around := []subject{totalOf(f.id)}
-	if caller != noFunction && s.isNew(f.candidate) {
-		around = append(around, totalOf(caller))
-	}
-	if host := s.mainHost(f); host != noFunction && !s.edited[f.id] {
-		around = append(around, totalOf(host))
-	}
-	for _, neighbours := range []func(*view) func(analysis.Sample) bool{
-		func(v *view) func(analysis.Sample) bool { return v.holding(vanished...) },
-		func(v *view) func(analysis.Sample) bool {
-			near, steady := v.holding(around...), s.isSteady(v)
-			return func(sample analysis.Sample) bool { return near(sample) && !steady(sample) }
-		},
-	} {
-		both = each(s.views, func(v *view) func(analysis.Sample) bool {
-			beside := neighbours(v)
-			return func(sample analysis.Sample) bool { return f.holds[v.index](sample) || beside(sample) }
-		})
-		costs := totals(s.selected(both))
-		if loss := s.estimate(costs.plus(-1, f.costs), s.yardstick); loss.impactInterval().High < 0 && -loss.impact > f.impact/4 {
-			return both, s.estimate(costs, s.yardstick), true
-		}
-	}
-	return nil, estimate{}, false
 }
