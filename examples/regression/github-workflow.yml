@@ -1,6 +1,7 @@
 # Fails a pull request that makes a method slower, and says which line in the job's summary.
 # Copy this to .github/workflows/, and record-runs.sh to ci/. Set the variable JITLENS_REPOSITORY
-# to the owner/name of your copy of jitlens, and change the two commands marked "yours".
+# to the owner/name of your copy of jitlens, which needs a token in its checkout if it is private.
+# Change the two commands marked "yours".
 name: Performance
 on: pull_request
 permissions:
