@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 
 	"jitlens/internal/infer"
@@ -13,8 +14,9 @@ type expander struct {
 	rec     *recording.Recording
 	names   *namer
 	sources *sourceMaps
-	// inferrer is nil when the JVM's answers are to stand.
-	inferrer *infer.Inferrer
+	// These are nil when the JVM's answers are to stand.
+	inferences func() recording.Inferences
+	inferrer   func() *infer.Inferrer
 
 	expanded [][]Position // By frame.
 	arena    []Position
@@ -33,54 +35,31 @@ func newExpander(rec *recording.Recording, opts Options) *expander {
 		expanded: make([][]Position, len(rec.Frames)),
 	}
 	if !opts.NoInfer {
-		e.inferrer = infer.New(rec)
+		e.inferences = sync.OnceValue(func() recording.Inferences { return Infer(rec) })
+		e.inferrer = sync.OnceValue(func() *infer.Inferrer { return infer.New(rec) })
 	}
 	return e
 }
 
-func (e *expander) positions(frame int32) []Position {
-	if e.expanded[frame] == nil {
-		e.expanded[frame] = e.expand(e.rec.Frames[frame])
-	}
-	return e.expanded[frame]
-}
-
-// expandAll expands the frames that used marks. Inference decodes machine code, and runs beside
-// the expansion of the frames that need none.
-func (e *expander) expandAll(used []bool) {
-	var interrupted, others []int32
-	for i, frame := range e.rec.Frames {
-		switch {
-		case !used[i] || e.expanded[i] != nil:
-		case e.mayInfer(frame):
-			interrupted = append(interrupted, int32(i))
-		default:
-			others = append(others, int32(i))
+func (e *expander) positions(index int32) []Position {
+	if e.expanded[index] == nil {
+		frame := e.rec.Frames[index]
+		var inferred []recording.Scope
+		if e.inferences != nil && mayInfer(e.rec, frame) {
+			inferences := e.inferences().Frames
+			if i, found := slices.BinarySearchFunc(inferences, index, func(i recording.Inference, frame int32) int { return cmp.Compare(i.Frame, frame) }); found {
+				inferred = inferences[i].Chain
+			}
 		}
+		e.expanded[index] = e.expandWith(frame, inferred)
 	}
-	chains := make([][]recording.Scope, len(interrupted))
-	var background sync.WaitGroup
-	background.Go(func() {
-		for i, frame := range interrupted {
-			chains[i] = e.inferrer.Chain(e.rec.Frames[frame])
-		}
-	})
-	for _, frame := range others {
-		e.expanded[frame] = e.expand(e.rec.Frames[frame])
-	}
-	background.Wait()
-	for i, frame := range interrupted {
-		e.expanded[frame] = e.expandWith(e.rec.Frames[frame], chains[i])
-	}
+	return e.expanded[index]
 }
 
-func (e *expander) mayInfer(frame recording.Frame) bool {
-	return e.inferrer != nil && frame.Kind == recording.FrameCode && !frame.Return && e.rec.Code[frame.Ref].Method != recording.None
-}
-
+// expand is for a frame that the recording need not hold.
 func (e *expander) expand(frame recording.Frame) []Position {
-	if e.mayInfer(frame) {
-		return e.expandWith(frame, e.inferrer.Chain(frame))
+	if e.inferences != nil && mayInfer(e.rec, frame) {
+		return e.expandWith(frame, e.inferrer().Chain(frame))
 	}
 	return e.expandWith(frame, nil)
 }

@@ -146,14 +146,6 @@ func (l *lambdaNamer) findCallees() {
 		}
 		l.callees[class][callee] = true
 	}
-	for i := range rec.Code {
-		scopes := rec.Code[i].Scopes
-		for _, scope := range scopes {
-			if scope.Caller != recording.None {
-				call(scopes[scope.Caller].Method, scope.Method)
-			}
-		}
-	}
 	type ends struct{ inner, outer int32 }
 	frames := make([]ends, len(rec.Frames))
 	for i, frame := range rec.Frames {
@@ -164,8 +156,13 @@ func (l *lambdaNamer) findCallees() {
 		case recording.FrameCode:
 			code := &rec.Code[frame.Ref]
 			frames[i].outer = code.Method
-			if scope := code.ScopeAt(frame.Offset, frame.Return); scope != recording.None {
+			// Scopes outside the frames' chains are not in an outline, which must give the same names.
+			scope := code.ScopeAt(frame.Offset, frame.Return)
+			if scope != recording.None {
 				frames[i].inner = code.Scopes[scope].Method
+			}
+			for ; scope != recording.None && code.Scopes[scope].Caller != recording.None; scope = code.Scopes[scope].Caller {
+				call(code.Scopes[code.Scopes[scope].Caller].Method, code.Scopes[scope].Method)
 			}
 		}
 		if !inLambda(frames[i].inner) {

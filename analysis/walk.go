@@ -92,12 +92,6 @@ func (p *Profile) Walk(enter, leave func(Node)) {
 		return place
 	}
 
-	frames := make([]bool, len(p.Recording.Frames))
-	for place := sampled(0); int(place) < len(nodes); place = sampled(place + 1) {
-		frames[nodes[place].frame] = true
-	}
-	p.frames.expandAll(frames)
-
 	type visit struct {
 		Node
 		end int32

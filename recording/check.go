@@ -3,6 +3,7 @@ package recording
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // MaxDepth is the most frames that a stack may have, and MaxInlineDepth the most that an inline chain may.
@@ -45,6 +46,7 @@ func (r *Recording) check() error {
 		checkRows("method", r.Methods, func(m *Method) bool { return withinOrNone(m.Class, len(r.Classes)) }),
 		checkRows("code", r.Code, func(c *Code) bool { return r.validCode(c, &scopes) }),
 		checkRows("frame", r.Frames, r.validFrame),
+		checkRows("inference", r.Inferences.Frames, r.validInference),
 		checkRows("stack", r.Stacks, func(s *Stack) bool { return within(s.Frame, len(r.Frames)) && stacks.add(s.Caller, MaxDepth) }),
 	); err != nil {
 		return err
@@ -70,6 +72,11 @@ func (r *Recording) validCode(c *Code, scopes *depths) bool {
 		}
 	}
 	return c.Kind <= CodeInterpreter && within(c.Process, len(r.Processes)) && withinOrNone(c.Method, len(r.Methods))
+}
+
+func (r *Recording) validInference(i *Inference) bool {
+	return within(i.Frame, len(r.Frames)) && len(i.Chain) > 0 && len(i.Chain) <= MaxInlineDepth &&
+		!slices.ContainsFunc(i.Chain, func(s Scope) bool { return !withinOrNone(s.Method, len(r.Methods)) })
 }
 
 func (r *Recording) validFrame(f *Frame) bool {

@@ -82,14 +82,16 @@ type Scope struct {
 // both are charged to the code that ends at offset. Forward maps are coarse, one entry a
 // bytecode, and there only a return address looks back.
 func (c *Code) ScopeAt(offset int32, isReturn bool) int32 {
-	if c.Forward && !isReturn {
-		return c.ScopeOfInstruction(offset)
+	if record := c.recordAt(offset, isReturn); record != None {
+		return c.PCs[record].Scope
 	}
-	return c.ScopeOfInstruction(offset - 1)
+	return None
 }
 
-// ScopeOfInstruction returns the innermost scope of the instruction that covers offset, or None.
-func (c *Code) ScopeOfInstruction(offset int32) int32 {
+func (c *Code) recordAt(offset int32, isReturn bool) int32 {
+	if !c.Forward || isReturn {
+		offset--
+	}
 	i := sort.Search(len(c.PCs), func(i int) bool { return c.PCs[i].Offset > offset })
 	if c.Forward {
 		i--
@@ -97,7 +99,7 @@ func (c *Code) ScopeOfInstruction(offset int32) int32 {
 	if i < 0 || i == len(c.PCs) {
 		return None
 	}
-	return c.PCs[i].Scope
+	return int32(i)
 }
 
 // LineAt returns the source line of bci, or 0 if either is unknown.

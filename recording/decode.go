@@ -38,8 +38,15 @@ func decodeTable[T any](d *decoder, rowSize int, decodeRow func(d *decoder, row,
 	return table
 }
 
+// part is what one chunk holds.
+type part struct {
+	Recording
+	pools   []pool
+	details []codeDetail
+}
+
 // decodeChunk skips a kind from a later release.
-func (r *Recording) decodeChunk(kind chunkKind, content []byte) error {
+func (r *part) decodeChunk(kind chunkKind, content []byte) error {
 	d := &decoder{wire.NewCursor(content)}
 	switch kind {
 	case chunkInfo:
@@ -53,13 +60,19 @@ func (r *Recording) decodeChunk(kind chunkKind, content []byte) error {
 	case chunkMethods:
 		r.Methods = decodeTable(d, 7, (*decoder).method)
 	case chunkCode:
-		r.Code = decodeTable(d, 15, (*decoder).code)
+		r.Code = decodeTable(d, 14, (*decoder).code)
 	case chunkSymbols:
 		r.Symbols = decodeTable(d, 3, (*decoder).symbol)
 	case chunkFrames:
 		r.Frames = decodeTable(d, 4, (*decoder).frame)
 	case chunkStacks:
 		r.Stacks = decodeTable(d, 2, (*decoder).stack)
+	case chunkInferences:
+		r.Inferences = Inferences{d.Text(), decodeTable(d, 6, (*decoder).inference)}
+	case chunkPools:
+		r.pools = decodeTable(d, 2, (*decoder).pool)
+	case chunkCodeDetails:
+		r.details = decodeTable(d, 4, (*decoder).codeDetail)
 	case chunkSamples:
 		r.Samples.chunks = [][]byte{content}
 		for s := new(Sample); d.Len() > 0; r.Samples.count++ {
@@ -69,16 +82,16 @@ func (r *Recording) decodeChunk(kind chunkKind, content []byte) error {
 	return d.Err()
 }
 
-func concat[T any](parts []*Recording, table func(*Recording) []T) []T {
+func concat[T any](parts []*part, table func(*Recording) []T) []T {
 	tables := make([][]T, len(parts))
 	for i, part := range parts {
-		tables[i] = table(part)
+		tables[i] = table(&part.Recording)
 	}
 	return slices.Concat(tables...)
 }
 
 // join puts decoded chunks together. The first holds the Info.
-func join(parts []*Recording) *Recording {
+func join(parts []*part) *Recording {
 	r := &Recording{
 		Processes: concat(parts, func(p *Recording) []Process { return p.Processes }),
 		Threads:   concat(parts, func(p *Recording) []Thread { return p.Threads }),
@@ -92,6 +105,9 @@ func join(parts []*Recording) *Recording {
 	for i, part := range parts {
 		if i == 0 {
 			r.Info = part.Info
+		}
+		if part.Inferences.By != "" {
+			r.Inferences = part.Inferences
 		}
 		r.Samples.chunks = append(r.Samples.chunks, part.Samples.chunks...)
 		r.Samples.count += part.Samples.count
@@ -148,19 +164,35 @@ func (d *decoder) code(c, previous *Code) {
 	c.Loaded, c.Unloaded = previous.Loaded+d.duration(), d.duration()
 	c.Level, c.CompileID, c.OSR, c.Name = Level(d.Varint()), d.int32(), BCI(d.Varint()), d.Text()
 	d.flags(&c.Coarse, &c.Thumb, &c.Forward)
-	c.Bytes = d.Blob()
-	c.PCs = rows[PCRecord](d, 2)
+	c.PCs, c.Scopes = d.pcs(), d.scopes()
+}
+
+func (d *decoder) pool(p, _ *pool) { *p = pool{d.int32(), d.Blob()} }
+
+func (d *decoder) codeDetail(c, _ *codeDetail) {
+	*c = codeDetail{d.int32(), d.Blob(), d.pcs(), d.scopes()}
+}
+
+func (d *decoder) inference(i, _ *Inference) { *i = Inference{d.int32(), d.scopes()} }
+
+func (d *decoder) pcs() []PCRecord {
+	pcs := rows[PCRecord](d, 2)
 	var last PCRecord
-	for i := range c.PCs {
+	for i := range pcs {
 		last = PCRecord{last.Offset + d.int32(), last.Scope + d.int32()}
-		c.PCs[i] = last
+		pcs[i] = last
 	}
-	c.Scopes = rows[Scope](d, 4)
+	return pcs
+}
+
+func (d *decoder) scopes() []Scope {
+	scopes := rows[Scope](d, 4)
 	var scope Scope
-	for i := range c.Scopes {
+	for i := range scopes {
 		scope = Scope{scope.Method + d.int32(), BCI(d.Varint()), d.int32(), scope.Caller + d.int32()}
-		c.Scopes[i] = scope
+		scopes[i] = scope
 	}
+	return scopes
 }
 
 func (d *decoder) symbol(s, _ *Symbol) { *s = Symbol{d.Text(), d.Text(), d.Text()} }

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -37,7 +38,7 @@ func (e *encoder) flags(flags ...bool) {
 	e.count(bits)
 }
 
-// tableChunks splits a table so that each chunk is about a megabyte.
+// tableChunks splits a table so that each chunk is up to about a megabyte.
 func tableChunks[T any](kind chunkKind, rows []T, rowsPerChunk int, encodeRow func(e *encoder, row, previous *T)) (chunks []chunk) {
 	for part := range slices.Chunk(rows, rowsPerChunk) {
 		chunks = append(chunks, chunk{kind, func(e *encoder) {
@@ -53,21 +54,28 @@ func tableChunks[T any](kind chunkKind, rows []T, rowsPerChunk int, encodeRow fu
 }
 
 func (r *Recording) chunks() []chunk {
+	classes, pools := r.splitClasses()
 	chunks := slices.Concat(
 		[]chunk{{chunkInfo, func(e *encoder) { e.info(&r.Info) }}},
 		tableChunks(chunkProcesses, r.Processes, 1<<12, (*encoder).process),
 		tableChunks(chunkThreads, r.Threads, 1<<15, (*encoder).thread),
-		tableChunks(chunkClasses, r.Classes, 1<<9, (*encoder).class),
-		tableChunks(chunkMethods, r.Methods, 1<<12, (*encoder).method),
-		tableChunks(chunkCode, r.Code, 1<<9, (*encoder).code),
+		tableChunks(chunkClasses, classes, 1<<12, (*encoder).class),
+		tableChunks(chunkMethods, r.Methods, 1<<11, (*encoder).method),
+		tableChunks(chunkCode, r.outlineCode(), 1<<12, (*encoder).code),
 		tableChunks(chunkSymbols, r.Symbols, 1<<13, (*encoder).symbol),
 		tableChunks(chunkFrames, r.Frames, 1<<17, (*encoder).frame),
-		tableChunks(chunkStacks, r.Stacks, 1<<18, (*encoder).stack),
+		tableChunks(chunkStacks, r.Stacks, 1<<16, (*encoder).stack),
+		[]chunk{{chunkInferences, func(e *encoder) { e.inferences(&r.Inferences) }}},
 	)
 	for _, samples := range r.Samples.chunks {
 		chunks = append(chunks, chunk{chunkSamples, func(e *encoder) { e.bytes = append(e.bytes, samples...) }})
 	}
-	return append(chunks, chunk{chunkEnd, func(*encoder) {}})
+	return slices.Concat(
+		chunks,
+		tableChunks(chunkPools, pools, 1<<8, (*encoder).pool),
+		tableChunks(chunkCodeDetails, r.codeDetails(), 1<<8, (*encoder).codeDetail),
+		[]chunk{{chunkEnd, func(*encoder) {}}},
+	)
 }
 
 func (e *encoder) info(info *Info) {
@@ -120,21 +128,53 @@ func (e *encoder) method(m, _ *Method) {
 	}
 }
 
-func (e *encoder) code(c, previous *Code) {
+func (e *encoder) pool(p, _ *pool) {
+	e.ints(int64(p.class))
+	e.blob(p.bytes)
+}
+
+func (e *encoder) code(c, before *outlinedCode) {
+	previous := cmp.Or(before.Code, &noCode)
 	e.ints(int64(c.Process), int64(c.Kind), int64(c.Method), int64(c.Address-previous.Address), int64(c.Size),
 		int64(c.Loaded-previous.Loaded), int64(c.Unloaded), int64(c.Level), int64(c.CompileID), int64(c.OSR))
 	e.texts(c.Name)
 	e.flags(c.Coarse, c.Thumb, c.Forward)
-	e.blob(c.Bytes)
-	e.count(len(c.PCs))
+	pcs, scopes := c.tables()
+	e.pcs(pcs)
+	e.scopes(scopes)
+}
+
+var noCode Code
+
+func (e *encoder) codeDetail(d, _ *codeDetail) {
+	e.ints(int64(d.code))
+	e.blob(d.bytes)
+	e.pcs(d.pcs)
+	e.scopes(d.scopes)
+}
+
+func (e *encoder) inferences(inferences *Inferences) {
+	e.texts(inferences.By)
+	e.count(len(inferences.Frames))
+	for _, inference := range inferences.Frames {
+		e.ints(int64(inference.Frame))
+		e.scopes(inference.Chain)
+	}
+}
+
+func (e *encoder) pcs(pcs []PCRecord) {
+	e.count(len(pcs))
 	var last PCRecord
-	for _, pc := range c.PCs {
+	for _, pc := range pcs {
 		e.ints(int64(pc.Offset-last.Offset), int64(pc.Scope-last.Scope))
 		last = pc
 	}
-	e.count(len(c.Scopes))
+}
+
+func (e *encoder) scopes(scopes []Scope) {
+	e.count(len(scopes))
 	var before Scope
-	for _, scope := range c.Scopes {
+	for _, scope := range scopes {
 		e.ints(int64(scope.Method-before.Method), int64(scope.BCI), int64(scope.Line), int64(scope.Caller-before.Caller))
 		before = scope
 	}

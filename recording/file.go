@@ -2,18 +2,13 @@ package recording
 
 import (
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
-
-	"jitlens/internal/wire"
 )
 
 const (
@@ -22,7 +17,7 @@ const (
 )
 
 // A file is a sequence of chunks, each compressed alone so that all cores can share the work.
-// Each holds the next rows of one table.
+// Each holds the next rows of one table. The bulk, which only listings need, comes last.
 type chunkKind uint32
 
 const (
@@ -37,7 +32,12 @@ const (
 	chunkStacks
 	chunkSamples
 	chunkEnd
+	chunkInferences
+	chunkPools
+	chunkCodeDetails
 )
+
+func (k chunkKind) isBulk() bool { return k == chunkPools || k == chunkCodeDetails }
 
 // MaxSize is the most that a recording may hold once it is decompressed.
 const MaxSize = 2<<30 - 1
@@ -102,75 +102,4 @@ func packChunk(kind chunkKind, content []byte) []byte {
 	binary.LittleEndian.PutUint32(b[4:], uint32(len(b)-chunkHeaderSize))
 	binary.LittleEndian.PutUint32(b[8:], uint32(len(content)))
 	return b
-}
-
-// Open reads a .jlr file.
-func Open(path string) (*Recording, error) {
-	file, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	r, err := Parse(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return r, nil
-}
-
-// ErrNotRecording reports a file of another kind.
-var ErrNotRecording = errors.New("not a jitlens recording; give the .jlr file that jitlens record or jitlens import wrote")
-
-// Parse decodes the content of a .jlr file. Of one that is cut among its samples it returns
-// the whole chunks, with a note in Info.
-func Parse(file []byte) (*Recording, error) {
-	c := wire.NewCursor(file)
-	if string(c.Bytes(len(magic))) != magic {
-		return nil, ErrNotRecording
-	}
-	if version := c.U32(); version > formatVersion {
-		return nil, fmt.Errorf("the recording has format version %d; open it with a newer jitlens", version)
-	}
-	parts, whole, err := decodeChunks(&c, min(MaxSize, alwaysAllowed+maxExpansion*uint64(len(file))))
-	if err != nil {
-		return nil, fmt.Errorf("the recording is damaged: %w; copy it again", err)
-	}
-	r := join(parts)
-	if !whole && r.Samples.Len() == 0 {
-		return nil, errors.New("the recording is cut short before its first samples; copy it again")
-	}
-	if !whole {
-		r.Info.Notes = append(r.Info.Notes, "The recording's file is cut short, so its later samples may be missing.")
-	}
-	if err := r.check(); err != nil {
-		return nil, fmt.Errorf("the recording is damaged: %w; copy it again", err)
-	}
-	return r, nil
-}
-
-// decodeChunks decodes each chunk into a recording of its own.
-func decodeChunks(c *wire.Cursor, budget uint64) (parts []*Recording, whole bool, err error) {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for !whole {
-		kind, storedSize, size := chunkKind(c.U32()), c.U32(), c.U32()
-		stored := c.Bytes(c.Fit(uint64(storedSize), 1))
-		if c.Err() != nil {
-			break
-		}
-		cost := uint64(size) + 512 // Empty chunks are not free either.
-		if cost > budget {
-			return nil, false, errors.Join(errors.New("it claims to hold more than a file of its size can"), group.Wait())
-		}
-		budget -= cost
-		part := new(Recording)
-		parts, whole = append(parts, part), kind == chunkEnd
-		group.Go(func() error {
-			content, err := decompressor().DecodeAll(stored, make([]byte, 0, size))
-			if len(content) != int(size) || err != nil {
-				return errors.Join(errors.New("a chunk does not decompress"), err)
-			}
-			return part.decodeChunk(kind, content)
-		})
-	}
-	return parts, whole, group.Wait()
 }

@@ -24,7 +24,7 @@ func everything(samples int) *Recording {
 		},
 		Processes: []Process{{1, "jitlens", true, nil}, {2, "java", false, &JVM{"vm", "25", true, map[string]int64{"Inline": 1}}}},
 		Threads:   []Thread{{1, 20, "größe"}},
-		Classes:   []Class{{"a/B", "B.kt", "SMAP", []byte{0, 1}}},
+		Classes:   []Class{{"a/B", "B.kt", "SMAP", []byte{0, 1}}, {"a/B$$Lambda", "", "", []byte{0, 2}}},
 		Methods:   []Method{{0, "f", "()V", "", 9, []LineEntry{{0, 7}, {4, 3}}, []byte{0xb1}}, {Class: None, Name: "js", File: "a.js"}},
 		Code: []Code{
 			{
@@ -34,9 +34,10 @@ func everything(samples int) *Recording {
 			},
 			{Kind: CodeStub, Method: None, Name: "stub", Address: 16, Level: UnknownLevel, OSR: NoBCI},
 		},
-		Symbols: []Symbol{{"memcpy", "libc.so.6", "ab"}},
-		Frames:  []Frame{{FrameTruncated, false, None, 0}, {FrameCode, true, 0, 2}, {FrameInterpreted, false, 1, -1}, {FrameKernel, false, 0, 0}},
-		Stacks:  []Stack{{0, None}, {1, 0}, {2, 1}, {3, 1}},
+		Symbols:    []Symbol{{"memcpy", "libc.so.6", "ab"}},
+		Frames:     []Frame{{FrameTruncated, false, None, 0}, {FrameCode, true, 0, 2}, {FrameInterpreted, false, 1, -1}, {FrameKernel, false, 0, 0}},
+		Stacks:     []Stack{{0, None}, {1, 0}, {2, 1}, {3, 1}},
+		Inferences: Inferences{"a build", []Inference{{1, []Scope{{0, NoBCI, 7, None}}}}},
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range samples {
@@ -72,9 +73,13 @@ func TestRoundTrip(t *testing.T) {
 
 func TestCutFile(t *testing.T) {
 	file := encode(t, everything(samplesPerChunk+1000))
-	r, err := Parse(file[:len(file)-100])
-	if err != nil || r.Samples.Len() != samplesPerChunk || !strings.Contains(r.Info.Notes[1], "cut short") {
+	r, err := Parse(file[:len(file)-1000])
+	if err != nil || r.Samples.Len() != samplesPerChunk || !strings.Contains(r.Info.Notes[1], "later samples may be missing") {
 		t.Errorf("a cut among the samples gave %v", err)
+	}
+	r, err = Parse(file[:len(file)-30])
+	if err != nil || r.Samples.Len() != samplesPerChunk+1000 || !strings.Contains(r.Info.Notes[1], "listings lack") {
+		t.Errorf("a cut in the bulk gave %v", err)
 	}
 	for cut := range 500 {
 		if _, err := Parse(file[:cut]); err == nil {
@@ -97,6 +102,7 @@ func TestRefusals(t *testing.T) {
 		"claims to hold more":     bomb,
 		"stack 1 refers":          damaged(func(r *Recording) { r.Stacks[1].Caller = 1 }),
 		"code 0 refers":           damaged(func(r *Recording) { r.Code[0].PCs[0].Scope = 2 }),
+		"inference 0 refers":      damaged(func(r *Recording) { r.Inferences.Frames[0].Frame = 4 }),
 		"a sample refers":         damaged(func(r *Recording) { r.Threads = nil }),
 	} {
 		if _, err := Parse(file); err == nil || !strings.Contains(err.Error(), want) {

@@ -26,6 +26,24 @@ type Recording struct {
 	Frames  []Frame
 	Stacks  []Stack
 	Samples SampleLog
+	// Inferences spare a reader the machine code. They may be missing.
+	Inferences Inferences
+}
+
+// Inferences are the frames whose instructions show that the JVM's inline chain is wrong, as the
+// writer saw it. Another build of jitlens may know better, and makes its own.
+type Inferences struct {
+	// By names the build that made them, and is empty if none did.
+	By string
+	// Frames is sorted by Frame.
+	Frames []Inference
+}
+
+// Inference is the inline chain of one of the Frames.
+type Inference struct {
+	Frame int32
+	// Chain is innermost first, and not empty. Its Caller fields are not used.
+	Chain []Scope
 }
 
 // Info says how and when a recording was made.
