@@ -108,8 +108,7 @@ func (p *Profile) Select(keep func(Sample) bool) *Profile {
 // Timeline yields the single samples that [Profile.Samples] adds up, close to time order.
 func (p *Profile) Timeline() iter.Seq[recording.Sample] {
 	return func(yield func(recording.Sample) bool) {
-		kept := newSampleSet(p.Recording)
-		kept.samples = make([]Sample, 0, len(p.Samples))
+		kept := newSampleSet(p.Recording, len(p.Samples))
 		for _, s := range p.Samples {
 			kept.add(s)
 		}

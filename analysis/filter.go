@@ -41,7 +41,7 @@ func (p *Profile) filter(f Filter) error {
 	if err := p.chooseEvent(f.Event, samples); err != nil {
 		return err
 	}
-	p.Samples = make([]Sample, 0, len(samples))
+	p.Samples = samples[:0]
 	for _, s := range samples {
 		if s.Event == p.event {
 			p.Samples = append(p.Samples, s)
@@ -51,8 +51,9 @@ func (p *Profile) filter(f Filter) error {
 		}
 	}
 	if f.Thread != "" {
+		all := p.Samples
 		if *p = *p.Select(p.threadMatcher(f.Thread)); len(p.Samples) == 0 {
-			return fmt.Errorf("%w; the busiest threads are %s", noMatch("--thread", f.Thread, "thread"), p.busiestThreads(samples))
+			return fmt.Errorf("%w; the busiest threads are %s", noMatch("--thread", f.Thread, "thread"), p.busiestThreads(all))
 		}
 	}
 	if f.Focus != "" {
@@ -99,7 +100,7 @@ func (p *Profile) inWindow(s recording.Sample) bool {
 }
 
 func (p *Profile) aggregate() []Sample {
-	set := newSampleSet(p.Recording)
+	set := newSampleSet(p.Recording, p.Recording.Samples.Len())
 	for s := range p.Recording.Samples.All() {
 		if p.inWindow(s) {
 			set.add(Sample{s.Stack, s.Thread, s.Event, Cost{1, int64(s.Weight)}})

@@ -13,8 +13,9 @@ type sampleSet struct {
 	others map[sampleKey]int32
 }
 
-func newSampleSet(rec *recording.Recording) *sampleSet {
-	return &sampleSet{firsts: make([]int32, len(rec.Stacks)), others: map[sampleKey]int32{}}
+// newSampleSet reserves room for the most samples that can come. What stays untouched takes no memory.
+func newSampleSet(rec *recording.Recording, most int) *sampleSet {
+	return &sampleSet{samples: make([]Sample, 0, min(most, len(rec.Stacks))), firsts: make([]int32, len(rec.Stacks)), others: map[sampleKey]int32{}}
 }
 
 func (set *sampleSet) find(key sampleKey) *Sample {

@@ -40,7 +40,7 @@ func (d *depths) add(parent int32, limit uint16) bool {
 }
 
 func (r *Recording) check() error {
-	var stacks, scopes depths
+	stacks, scopes := make(depths, 0, len(r.Stacks)), depths{}
 	if err := errors.Join(
 		checkRows("thread", r.Threads, func(t *Thread) bool { return within(t.Process, len(r.Processes)) }),
 		checkRows("method", r.Methods, func(m *Method) bool { return withinOrNone(m.Class, len(r.Classes)) }),

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -8,7 +9,11 @@ import (
 )
 
 // decoder mirrors encoder, method for method.
-type decoder struct{ wire.Cursor }
+type decoder struct {
+	wire.Cursor
+	// memory is what further rows may take. It is negative once some were refused.
+	memory int64
+}
 
 func (d *decoder) int32() int32 { return int32(d.Varint()) }
 
@@ -23,10 +28,11 @@ func (d *decoder) flags(flags ...*bool) {
 
 // rows allocates a list whose rows take at least size bytes each. An empty one is nil.
 func rows[T any](d *decoder, size int) []T {
-	if n := d.Count(size); n > 0 {
-		return make([]T, n)
+	n := d.Count(size)
+	if d.memory -= int64(n) * int64(reflect.TypeFor[T]().Size()); n == 0 || d.memory < 0 {
+		return nil
 	}
-	return nil
+	return make([]T, n)
 }
 
 func decodeTable[T any](d *decoder, rowSize int, decodeRow func(d *decoder, row, previous *T)) []T {
@@ -46,8 +52,8 @@ type part struct {
 }
 
 // decodeChunk skips a kind from a later release.
-func (r *part) decodeChunk(kind chunkKind, content []byte) error {
-	d := &decoder{wire.NewCursor(content)}
+func (r *part) decodeChunk(kind chunkKind, content []byte, memory int64) error {
+	d := &decoder{wire.NewCursor(content), memory}
 	switch kind {
 	case chunkInfo:
 		d.info(&r.Info)
@@ -78,6 +84,9 @@ func (r *part) decodeChunk(kind chunkKind, content []byte) error {
 		for s := new(Sample); d.Len() > 0; r.Samples.count++ {
 			s.advance(&d.Cursor)
 		}
+	}
+	if d.memory < 0 {
+		return errTooDense
 	}
 	return d.Err()
 }

@@ -1,15 +1,29 @@
 package recording
 
 import (
-	"cmp"
 	"encoding/binary"
 	"maps"
+	"math/bits"
+	"reflect"
 	"slices"
 
 	"jitlens/internal/wire"
 )
 
-type encoder struct{ bytes []byte }
+type encoder struct {
+	bytes []byte
+	// memory is what the rows so far take once they are decoded.
+	memory int
+}
+
+// countRows starts a list that the decoder allocates as Ts.
+func countRows[T any](e *encoder, n int) {
+	e.memory += n * sizeOf[T]()
+	e.count(n)
+}
+
+// sizeOf allows for a reader whose words are larger than ours.
+func sizeOf[T any]() int { return int(reflect.TypeFor[T]().Size()) * (64 / bits.UintSize) }
 
 func (e *encoder) ints(values ...int64) {
 	for _, v := range values {
@@ -29,20 +43,20 @@ func (e *encoder) blob(b []byte) { e.bytes = wire.AppendBlob(e.bytes, b) }
 
 // flags packs booleans into one number, the first lowest.
 func (e *encoder) flags(flags ...bool) {
-	var bits int
+	var packed int
 	for i, set := range flags {
 		if set {
-			bits |= 1 << i
+			packed |= 1 << i
 		}
 	}
-	e.count(bits)
+	e.count(packed)
 }
 
 // tableChunks splits a table so that each chunk is up to about a megabyte.
 func tableChunks[T any](kind chunkKind, rows []T, rowsPerChunk int, encodeRow func(e *encoder, row, previous *T)) (chunks []chunk) {
 	for part := range slices.Chunk(rows, rowsPerChunk) {
 		chunks = append(chunks, chunk{kind, func(e *encoder) {
-			e.count(len(part))
+			countRows[T](e, len(part))
 			previous := new(T)
 			for i := range part {
 				encodeRow(e, &part[i], previous)
@@ -82,12 +96,12 @@ func (e *encoder) info(info *Info) {
 	e.texts(info.Producer, info.Source, info.Arch)
 	e.ints(info.Start.Unix(), int64(info.Start.Nanosecond()), int64(info.Duration), int64(info.Lost), int64(info.UserCPU), int64(info.SystemCPU))
 	e.flags(info.KernelUnsampled)
-	e.count(len(info.Events))
+	countRows[Event](e, len(info.Events))
 	for _, event := range info.Events {
 		e.texts(event.Name, event.Unit)
 		e.ints(int64(event.Period))
 	}
-	e.count(len(info.Notes))
+	countRows[string](e, len(info.Notes))
 	e.texts(info.Notes...)
 }
 
@@ -120,7 +134,7 @@ func (e *encoder) method(m, _ *Method) {
 	e.ints(int64(m.Class), int64(m.Modifiers))
 	e.texts(m.Name, m.Descriptor, m.File)
 	e.blob(m.Bytecode)
-	e.count(len(m.Lines))
+	countRows[LineEntry](e, len(m.Lines))
 	var last LineEntry
 	for _, line := range m.Lines {
 		e.ints(int64(line.Start-last.Start), int64(line.Line-last.Line))
@@ -133,8 +147,7 @@ func (e *encoder) pool(p, _ *pool) {
 	e.blob(p.bytes)
 }
 
-func (e *encoder) code(c, before *outlinedCode) {
-	previous := cmp.Or(before.Code, &noCode)
+func (e *encoder) code(c, previous *outlinedCode) {
 	e.ints(int64(c.Process), int64(c.Kind), int64(c.Method), int64(c.Address-previous.Address), int64(c.Size),
 		int64(c.Loaded-previous.Loaded), int64(c.Unloaded), int64(c.Level), int64(c.CompileID), int64(c.OSR))
 	e.texts(c.Name)
@@ -143,8 +156,6 @@ func (e *encoder) code(c, before *outlinedCode) {
 	e.pcs(pcs)
 	e.scopes(scopes)
 }
-
-var noCode Code
 
 func (e *encoder) codeDetail(d, _ *codeDetail) {
 	e.ints(int64(d.code))
@@ -155,7 +166,7 @@ func (e *encoder) codeDetail(d, _ *codeDetail) {
 
 func (e *encoder) inferences(inferences *Inferences) {
 	e.texts(inferences.By)
-	e.count(len(inferences.Frames))
+	countRows[Inference](e, len(inferences.Frames))
 	for _, inference := range inferences.Frames {
 		e.ints(int64(inference.Frame))
 		e.scopes(inference.Chain)
@@ -163,7 +174,7 @@ func (e *encoder) inferences(inferences *Inferences) {
 }
 
 func (e *encoder) pcs(pcs []PCRecord) {
-	e.count(len(pcs))
+	countRows[PCRecord](e, len(pcs))
 	var last PCRecord
 	for _, pc := range pcs {
 		e.ints(int64(pc.Offset-last.Offset), int64(pc.Scope-last.Scope))
@@ -172,7 +183,7 @@ func (e *encoder) pcs(pcs []PCRecord) {
 }
 
 func (e *encoder) scopes(scopes []Scope) {
-	e.count(len(scopes))
+	countRows[Scope](e, len(scopes))
 	var before Scope
 	for _, scope := range scopes {
 		e.ints(int64(scope.Method-before.Method), int64(scope.BCI), int64(scope.Line), int64(scope.Caller-before.Caller))

@@ -42,7 +42,8 @@ func (k chunkKind) isBulk() bool { return k == chunkPools || k == chunkCodeDetai
 // MaxSize is the most that a recording may hold once it is decompressed.
 const MaxSize = 2<<30 - 1
 
-// A real recording expands about four times. One that expands far more is refused before it is read.
+// A real recording expands about four times. A chunk whose bytes, or whose rows in memory, are far
+// larger is refused before they are allocated.
 const (
 	maxExpansion    = 32
 	alwaysAllowed   = 32 << 20
@@ -69,16 +70,16 @@ type chunk struct {
 func (r *Recording) Write(w io.Writer) error {
 	chunks := r.chunks()
 	stored := make([][]byte, len(chunks))
-	scratch := sync.Pool{New: func() any { return &encoder{make([]byte, 0, 4<<20)} }}
+	scratch := sync.Pool{New: func() any { return &encoder{bytes: make([]byte, 0, 4<<20)} }}
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, c := range chunks {
 		group.Go(func() error {
 			e := scratch.Get().(*encoder)
 			defer scratch.Put(e)
-			e.bytes = e.bytes[:0]
+			*e = encoder{bytes: e.bytes[:0]}
 			c.encode(e)
-			stored[i] = packChunk(c.kind, e.bytes)
+			stored[i] = packChunk(c.kind, e)
 			return nil
 		})
 	}
@@ -91,10 +92,11 @@ func (r *Recording) Write(w io.Writer) error {
 	return nil
 }
 
-func packChunk(kind chunkKind, content []byte) []byte {
+func packChunk(kind chunkKind, e *encoder) []byte {
+	content := e.bytes
 	b := compressor().EncodeAll(content, make([]byte, chunkHeaderSize, chunkHeaderSize+len(content)/3))
 	// Whatever we write must open, so a chunk that shrinks suspiciously well is padded.
-	if padding := len(content)/maxExpansion - len(b); padding > 0 {
+	if padding := max(len(content), e.memory)/maxExpansion - len(b); padding > 0 {
 		b, _ = (&zstd.Header{Skippable: true, SkippableSize: uint32(padding)}).AppendTo(b)
 		b = append(b, make([]byte, padding)...)
 	}

@@ -59,6 +59,7 @@ func TestRoundTrip(t *testing.T) {
 	want := everything(samplesPerChunk + 10)
 	// This compresses far better than a reader allows.
 	want.Code[1].Bytes = make([]byte, 2*alwaysAllowed)
+	want.Code = append(want.Code, make([]Code, 1<<14)...)
 	got, err := Parse(encode(t, want))
 	if err != nil {
 		t.Fatal(err)
@@ -96,10 +97,12 @@ func TestRefusals(t *testing.T) {
 	}
 	bomb := encode(t, everything(1))
 	binary.LittleEndian.PutUint32(bomb[20:], 900<<20)
+	emptyRows := &encoder{bytes: append(binary.AppendUvarint(nil, 1<<16), make([]byte, 14<<16)...)}
 	for want, file := range map[string][]byte{
 		"not a jitlens recording": []byte("PERFILE2"),
 		"newer jitlens":           []byte(magic + "\x02\x00\x00\x00"),
 		"claims to hold more":     bomb,
+		"a file of its size can":  slices.Concat(bomb[:12], packChunk(chunkCode, emptyRows)),
 		"stack 1 refers":          damaged(func(r *Recording) { r.Stacks[1].Caller = 1 }),
 		"code 0 refers":           damaged(func(r *Recording) { r.Code[0].PCs[0].Scope = 2 }),
 		"inference 0 refers":      damaged(func(r *Recording) { r.Inferences.Frames[0].Frame = 4 }),
@@ -115,12 +118,12 @@ func TestRefusals(t *testing.T) {
 func checkChunk(t *testing.T, kind uint8, content []byte) {
 	file := binary.LittleEndian.AppendUint32([]byte(magic), formatVersion)
 	for _, c := range everything(3).chunks() {
-		e := encoder{content}
+		e := encoder{bytes: content, memory: 1 << 12}
 		if c.kind != chunkKind(kind) {
 			e.bytes = nil
 			c.encode(&e)
 		}
-		file = append(file, packChunk(c.kind, e.bytes)...)
+		file = append(file, packChunk(c.kind, &e)...)
 	}
 	if r, err := Parse(file); err == nil {
 		if _, err := Parse(encode(t, r)); err != nil {

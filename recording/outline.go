@@ -44,14 +44,14 @@ func (r *Recording) codeDetails() (details []codeDetail) {
 
 // outlinedCode is code with the indexes of the PC records that frames are charged to.
 type outlinedCode struct {
-	*Code
+	Code
 	charged []int32
 }
 
 func (r *Recording) outlineCode() []outlinedCode {
 	outline := make([]outlinedCode, len(r.Code))
 	for i := range outline {
-		outline[i].Code = &r.Code[i]
+		outline[i].Code = r.Code[i]
 	}
 	for _, frame := range r.Frames {
 		if frame.Kind == FrameCode && within(frame.Ref, len(outline)) {

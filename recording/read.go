@@ -74,6 +74,8 @@ func read(in io.Reader, build string) (*Recording, error) {
 	return r, nil
 }
 
+var errTooDense = errors.New("it claims to hold more than a file of its size can")
+
 func damaged(cause error) error {
 	return fmt.Errorf("the recording is damaged: %w; copy it again", cause)
 }
@@ -118,7 +120,7 @@ func (f *chunkReader) decodeAll() (whole bool, err error) {
 		}
 		// Empty chunks are not free either.
 		if f.plain += uint64(size) + 512; f.plain > min(MaxSize, alwaysAllowed+maxExpansion*f.stored) {
-			return false, errors.Join(errors.New("it claims to hold more than a file of its size can"), group.Wait())
+			return false, errors.Join(errTooDense, group.Wait())
 		}
 		p := new(part)
 		f.parts, whole = append(f.parts, p), kind == chunkEnd
@@ -127,7 +129,7 @@ func (f *chunkReader) decodeAll() (whole bool, err error) {
 			if len(content) != int(size) || err != nil {
 				return errors.Join(errors.New("a chunk does not decompress"), err)
 			}
-			return p.decodeChunk(kind, content)
+			return p.decodeChunk(kind, content, maxExpansion*int64(chunkHeaderSize+storedSize+1))
 		})
 	}
 	return whole, group.Wait()
