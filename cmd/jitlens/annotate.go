@@ -8,6 +8,7 @@ import (
 	"jitlens/analysis"
 	"jitlens/internal/annotate"
 	"jitlens/internal/source"
+	"jitlens/recording"
 )
 
 func init() { commands = append(commands, newAnnotateCommand) }
@@ -30,7 +31,7 @@ func newAnnotateCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := openProfile(args[0], filters)
+			p, err := openProfile(args[0], recording.Open, filters)
 			if err != nil {
 				return err
 			}

@@ -30,8 +30,8 @@ func addInferFlag(cmd *cobra.Command, opts *analysis.Options) {
 }
 
 // openProfile reads and analyses a recording.
-func openProfile(path string, opts analysis.Options) (*analysis.Profile, error) {
-	rec, err := recording.Open(path)
+func openProfile(path string, read func(string) (*recording.Recording, error), opts analysis.Options) (*analysis.Profile, error) {
+	rec, err := read(path)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"jitlens/internal/report"
 	"jitlens/internal/source"
 	"jitlens/internal/webreport"
+	"jitlens/recording"
 )
 
 func init() { commands = append(commands, newReportCommand) }
@@ -35,7 +36,11 @@ func newReportCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			p, err := openProfile(args[0], filters)
+			read := analysis.OpenOutline
+			if page.path != "" {
+				read = recording.Open
+			}
+			p, err := openProfile(args[0], read, filters)
 			if err != nil {
 				return err
 			}

@@ -85,7 +85,7 @@ func Open(paths []string, opts analysis.Options) ([]*Run, error) {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, path := range paths {
 		group.Go(func() (err error) {
-			runs[i], err = open(path, opts)
+			runs[i], err = open(path, recording.Open, opts)
 			return err
 		})
 	}
@@ -96,9 +96,9 @@ func Open(paths []string, opts analysis.Options) ([]*Run, error) {
 const readAhead = 2
 
 // Stream reads the first of some files, and returns the profiles of all in turn, for one use.
-// Only a few are in memory at a time.
+// Only a few are in memory at a time, and of a recording only its outline.
 func Stream(paths []string, opts analysis.Options) (iter.Seq2[*analysis.Profile, error], error) {
-	first, err := open(paths[0], opts)
+	first, err := open(paths[0], analysis.OpenOutline, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func Stream(paths []string, opts analysis.Options) (iter.Seq2[*analysis.Profile,
 		for rest := paths[1:]; len(queue) > 0; queue = slices.Delete(queue, 0, 1) {
 			for ; len(rest) > 0 && len(queue) <= readAhead; rest = rest[1:] {
 				path := rest[0]
-				read := sync.OnceValues(func() (*Run, error) { return open(path, opts) })
+				read := sync.OnceValues(func() (*Run, error) { return open(path, analysis.OpenOutline, opts) })
 				go func() { _, _ = read() }()
 				queue = append(queue, read)
 			}
@@ -123,11 +123,11 @@ func Stream(paths []string, opts analysis.Options) (iter.Seq2[*analysis.Profile,
 	}, nil
 }
 
-func open(path string, opts analysis.Options) (*Run, error) {
+func open(path string, read func(string) (*recording.Recording, error), opts analysis.Options) (*Run, error) {
 	rec, err := readPprof(path)
 	fromPprof := !errors.Is(err, errNotPprof)
 	if !fromPprof {
-		rec, err = recording.Open(path)
+		rec, err = read(path)
 	}
 	if err != nil {
 		return nil, err
