@@ -90,7 +90,7 @@ func (p *Profile) setWindow(f Filter) error {
 	}
 	p.starts = slices.Repeat([]time.Duration{start}, len(p.Recording.Processes))
 	if f.AutoFrom {
-		p.skipWarmUp()
+		p.skipWarmUp(p.processesWith(f.Thread))
 	}
 	return nil
 }
@@ -149,6 +149,15 @@ func (p *Profile) threadMatcher(pattern string) func(Sample) bool {
 		kept[i] = matches(thread.Name)
 	}
 	return func(s Sample) bool { return kept[s.Thread] }
+}
+
+// processesWith marks the processes that have a thread which a pattern matches, as an empty one does all.
+func (p *Profile) processesWith(thread string) []bool {
+	matches, marked := p.threadMatcher(thread), make([]bool, len(p.Recording.Processes))
+	for i, t := range p.Recording.Threads {
+		marked[t.Process] = marked[t.Process] || matches(Sample{Thread: int32(i)})
+	}
+	return marked
 }
 
 // Matching returns a test for the samples whose stack has a function that a pattern matches.

@@ -73,6 +73,15 @@ func TestAutoFromFindsWhereCompilationSettles(t *testing.T) {
 	}
 }
 
+func TestAutoFromPassesOverALauncherThatThreadLeavesOut(t *testing.T) {
+	b := recordingtest.New().Add(100, "launcher", "L.f:1 @c1").Add(100, "launcher", "L.f:2 @c1").Add(100, "launcher", "L.f:2")
+	b.Processes, b.Process = append(b.Processes, recording.Process{PID: 101}), 1
+	b.Add(100, "worker", "A.f:1 @c1").Add(900, "worker", "A.f:1")
+	if p := analyse(t, b, Filter{AutoFrom: true, Thread: "worker"}); p.Unsettled || p.Total.Count != 900 || p.Settled < 0.89 {
+		t.Errorf("%d samples in %.2f of the time, with notes %q; want 900 in 0.9", p.Total.Count, p.Settled, p.Notes)
+	}
+}
+
 func TestAccount(t *testing.T) {
 	b := recordingtest.New().
 		Add(1, "main", "truncated > A.f:1 @coarse > kernel page_fault").

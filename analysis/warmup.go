@@ -12,9 +12,9 @@ import (
 // settledShare is how much of the steady state must run in code that is there when warm-up ends.
 const settledShare = 0.95
 
-// skipWarmUp starts each process at the time by which the code that runs in the second half of
+// skipWarmUp starts each wanted process at the time by which the code that runs in the second half of
 // its life had been compiled. Counting compilations would not do: cold methods trickle in for ever.
-func (p *Profile) skipWarmUp() {
+func (p *Profile) skipWarmUp(wanted []bool) {
 	rec := p.Recording
 	type life struct {
 		first, last time.Duration
@@ -40,7 +40,7 @@ func (p *Profile) skipWarmUp() {
 	from := time.Duration(math.MaxInt64)
 	var whole, kept time.Duration
 	for i, l := range lives {
-		if len(l.loads) == 0 {
+		if len(l.loads) == 0 || !wanted[i] {
 			continue
 		}
 		slices.Sort(l.loads)
