@@ -9,7 +9,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"jitlens/internal/rawio"
 )
 
 // Process is one process. Its methods fail once it has gone, even if its pid is used again.
@@ -52,7 +53,7 @@ func (p *Process) Close() {
 // Usage returns the account so far. The kernel visits every thread for it.
 func (p *Process) Usage() (Usage, bool) {
 	var buffer [512]byte
-	n, _ := p.stat.ReadAt(buffer[:], 0)
+	n, _ := rawio.NewFile(p.stat).ReadAt(buffer[:], 0)
 	stat, ok := ParseStat(buffer[:n])
 	return stat.Usage, ok
 }
@@ -60,7 +61,7 @@ func (p *Process) Usage() (Usage, bool) {
 // MappedPages returns the size of the address space, at a cost that does not grow with the threads.
 func (p *Process) MappedPages() (int64, bool) {
 	var buffer [24]byte
-	n, _ := p.statm.ReadAt(buffer[:], 0)
+	n, _ := rawio.NewFile(p.statm).ReadAt(buffer[:], 0)
 	size, _, _ := bytes.Cut(buffer[:n], []byte(" "))
 	pages, _ := strconv.ParseInt(string(size), 10, 64)
 	return pages, pages > 0
@@ -81,11 +82,7 @@ func (p *Process) Maps() []byte {
 
 // ThreadCount returns the number of threads, at a cost that does not grow with it.
 func (p *Process) ThreadCount() int {
-	info, err := p.tasks.Stat()
-	if err != nil {
-		return 0
-	}
-	return int(info.Sys().(*syscall.Stat_t).Nlink) - 2
+	return max(rawio.NewFile(p.tasks).Links()-2, 0)
 }
 
 // Threads returns the id of each thread, oldest first.

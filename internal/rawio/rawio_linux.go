@@ -38,6 +38,13 @@ func (f File) ReadAt(b []byte, offset int64) (n int, err error) {
 	return n, err
 }
 
+// Links returns the number of hard links, or 0.
+func (f File) Links() int {
+	var stat unix.Stat_t
+	_ = f.conn.Control(func(fd uintptr) { unix.RawSyscallNoError(sysFstat, fd, uintptr(unsafe.Pointer(&stat)), 0) })
+	return int(stat.Nlink)
+}
+
 // Receive returns what is waiting in a socket, or unix.EAGAIN. Nothing and no error means the end.
 func Receive(socket int, b []byte) (int, error) {
 	return result(unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(socket), uintptr(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b)), unix.MSG_DONTWAIT, 0, 0))
