@@ -18,10 +18,11 @@ import (
 )
 
 func disasmList(code disasm.Code) []disasm.Line {
+	var describer disasm.Describer
 	steps := code.Split(nil)
 	lines := make([]disasm.Line, len(steps))
 	for i := range steps {
-		lines[i] = code.Describe(steps, i)
+		lines[i] = describer.Describe(code, steps, i)
 	}
 	return lines
 }

@@ -102,6 +102,7 @@ func (r compareRequest) compare() (*regress.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	collectEarly()
 	base, next := all[:len(basePaths)], all[len(basePaths):]
 	if err := runs.CountOps(r.ops, base, next); err != nil {
 		return nil, err

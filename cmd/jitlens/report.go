@@ -45,6 +45,7 @@ func newReportCommand() *cobra.Command {
 				return err
 			}
 			if page.path != "" {
+				collectEarly()
 				return page.write(args, p, func(w io.Writer, sources *source.Library) error {
 					return webreport.WriteReport(w, filepath.Base(args[0]), p, sources)
 				})

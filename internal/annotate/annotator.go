@@ -6,6 +6,7 @@ import (
 
 	"jitlens/analysis"
 	"jitlens/internal/compiled"
+	"jitlens/internal/disasm"
 	"jitlens/internal/source"
 	"jitlens/recording"
 )
@@ -27,6 +28,7 @@ type annotator struct {
 	// layouts is keyed by code, and holds the first compilations to be listed, which are the hottest.
 	layouts   map[int32]compiled.Layout
 	keptLines int
+	describer disasm.Describer
 
 	// frames parallels the recording's Frames.
 	frames []frameCounters

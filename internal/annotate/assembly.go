@@ -186,7 +186,7 @@ func (m *assembly) region(first, end int) Region {
 }
 
 func (m *assembly) instruction(line int) Instruction {
-	in := Instruction{Line: m.code.Machine.Describe(m.Lines, line)}
+	in := Instruction{Line: m.describer.Describe(m.code.Machine, m.Lines, line)}
 	if in.Kind == disasm.Data {
 		return in
 	}

@@ -61,8 +61,8 @@ type encoding struct {
 func (e *encoding) parse(b []byte) bool {
 	// Working on a padded copy near the end leaves one bounds check, on the final length.
 	available := min(len(b), maxInstructionLen)
-	var padded [2 * maxInstructionLen]byte
-	if len(b) < len(padded) {
+	if len(b) < 2*maxInstructionLen {
+		var padded [2 * maxInstructionLen]byte
 		copy(padded[:], b)
 		b = padded[:]
 	}

@@ -41,13 +41,29 @@ func operationAMD64(b []byte) Operation {
 	if e.opcodeMap == mapPrimary && !e.usesMemory() && e.opcode != 0xf7 && e.opcode&^2 != 0x69 {
 		return Operation{} // Most instructions are register moves and arithmetic, and x86asm is slow.
 	}
-	inst, ok := decodeAMD64(&e, b)
+	if e.opcodeMap == mapPrimary && e.opcode&^2 == 0x89 && e.selector == 0 && !e.lock {
+		return Operation{Access: e.moveAccess()} // Most of the others move a word to or from memory.
+	}
+	return decodedOperationAMD64(&e, b)
+}
+
+func (e *encoding) moveAccess() Access {
+	a := e.access()
+	a.Width, a.Displacement, a.Reads, a.Writes = 4, e.displacement, e.opcode == 0x8b, e.opcode == 0x89
+	if e.rex&rexW != 0 {
+		a.Width = 8
+	}
+	return a
+}
+
+func decodedOperationAMD64(e *encoding, b []byte) Operation {
+	inst, ok := decodeAMD64(e, b)
 	if !ok {
 		return Operation{}
 	}
 	op := Operation{Class: classesAMD64[inst.Op]}
 	if e.usesMemory() && !slices.Contains(withoutAccess, inst.Op) {
-		op.Access = accessAMD64(&e, &inst)
+		op.Access = accessAMD64(e, &inst)
 	}
 	switch class, isFloat := floatClassesAMD64[e.opcode]; {
 	case e.lock && op.Access.Base == BaseRuntime:
@@ -66,8 +82,8 @@ func operationAMD64(b []byte) Operation {
 }
 
 func accessAMD64(e *encoding, inst *x86asm.Inst) Access {
-	base, _, scale := e.address()
-	a := Access{Reads: true, Width: uint8(inst.MemBytes), Scale: scale}
+	a := e.access()
+	a.Reads, a.Width = true, uint8(inst.MemBytes)
 	for i, arg := range inst.Args {
 		switch arg := arg.(type) {
 		case x86asm.Mem:
@@ -83,6 +99,13 @@ func accessAMD64(e *encoding, inst *x86asm.Inst) Access {
 	if a.Writes && (inst.Op == x86asm.MOV || e.opcodeMap != mapPrimary) {
 		a.Reads = false
 	}
+	return a
+}
+
+// access returns the part of an Access that the address tells.
+func (e *encoding) access() Access {
+	base, _, scale := e.address()
+	a := Access{Scale: scale}
 	switch {
 	case base == r12 && scale != 0, base == noRegister && scale == 8:
 		a.Base = BaseHeap

@@ -151,7 +151,10 @@ func decodeAMD64(e *encoding, b []byte) (x86asm.Inst, bool) {
 	return inst, err == nil && inst.Op != 0 && inst.Len == len(b) && e.opcodeMap < mapAPX
 }
 
-func textAMD64(b []byte, address uint64) (string, bool) {
+func (d *Describer) textAMD64(b []byte, address uint64) (string, bool) {
+	if text, ok := d.amd64[string(b)]; ok {
+		return text, true
+	}
 	var e encoding
 	e.parse(b)
 	if name, ok := extrasWithoutOperands[string(b)]; ok {
@@ -178,5 +181,12 @@ func textAMD64(b []byte, address uint64) (string, bool) {
 			inst.Args[i] = mem
 		}
 	}
-	return x86asm.GNUSyntax(inst, address, nil), true
+	text := x86asm.GNUSyntax(inst, address, nil)
+	if _, relative := inst.Args[0].(x86asm.Rel); !relative {
+		if d.amd64 == nil || len(d.amd64) == mostRemembered {
+			d.amd64 = map[string]string{}
+		}
+		d.amd64[string(b)] = text
+	}
+	return text, true
 }

@@ -2,7 +2,7 @@
 //
 // [Code.Step] finds one instruction's length and control flow quickly, and never fails on an
 // instruction that it cannot name. [Code.Operation] says what kind of work an instruction does,
-// and [Code.Split] and [Code.Describe] turn a whole range into text.
+// and [Code.Split] and a [Describer] turn a whole range into text.
 package disasm
 
 import (

@@ -33,10 +33,11 @@ func assemble(t *testing.T, isa ISA, source string) Code {
 }
 
 func (c Code) list(starts []int32) []Line {
+	var describer Describer
 	steps := c.Split(starts)
 	lines := make([]Line, len(steps))
 	for i := range steps {
-		lines[i] = c.Describe(steps, i)
+		lines[i] = describer.Describe(c, steps, i)
 	}
 	return lines
 }
@@ -105,6 +106,7 @@ func TestData(t *testing.T) {
 			[]string{"jmpq .-0x1005", ".short 0xfffe", "push %rbp"}},
 		{"a site that C1 patches", AMD64, "{disp32} jmp 1f; .byte 0; nop; mov $0x06050000,%eax; 1: call 1b", nil,
 			[]string{"jmpq .+0x7", ".byte 0x00", "nop", "mov $0x6050000,%eax", "callq 0xc"}},
+		{"the same bytes at two addresses", AMD64, "nop; call .+5; call .+5", nil, []string{"nop", "callq 0x6", "callq 0xb"}},
 		{"a cut instruction", AMD64, "nop; .byte 0xe8", nil, []string{"nop", ".byte 0xe8"}},
 		{"a constant ahead", ARM64, "ldr x0, 1f; ret; 1: nop; nop; ret", nil,
 			[]string{"ldr x0, 0x8", "ret", ".long 0xd503201f", ".long 0xd503201f", "ret"}},
@@ -269,6 +271,21 @@ func TestMayCompare(t *testing.T) {
 	} {
 		if code := assemble(t, AMD64, source); code.MayCompare(code.Step(0)) != want {
 			t.Errorf("%s: want %v", source, want)
+		}
+	}
+}
+
+func TestMovesAreReadAsX86asmReadsThem(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{2})
+	for i := range 5000 {
+		b := make([]byte, 8)
+		_, _ = random.Read(b)
+		b[0], b[1] = 0x40|b[0]&0xf, 0x89|b[1]&2
+		b = b[i%2:] // Half have no REX.
+		var e encoding
+		e.parse(b)
+		if got, want := operationAMD64(b[:e.len]), decodedOperationAMD64(&e, b[:e.len]); got != want {
+			t.Fatalf("% x: got %+v, want %+v", b[:e.len], got, want)
 		}
 	}
 }

@@ -28,8 +28,18 @@ type Line struct {
 	Destination uint64
 }
 
-// Describe returns one of the lines of [Code.Split] with its text, which takes far longer.
-func (c Code) Describe(lines []Step, i int) Line {
+// Describer gives lines their text, which takes far longer than [Code.Split]. Most instructions
+// come up again and again, so it remembers them. The zero value is ready for use.
+type Describer struct {
+	// amd64 holds, by their bytes, the texts that do not depend on the address.
+	amd64 map[string]string
+}
+
+// mostRemembered bounds a Describer's memory.
+const mostRemembered = 1 << 16
+
+// Describe returns one of the lines that c was split into.
+func (d *Describer) Describe(c Code, lines []Step, i int) Line {
 	line := Line{Step: lines[i]}
 	b := c.Bytes[line.Offset:line.End()]
 	if line.Flow == Invalid {
@@ -39,7 +49,7 @@ func (c Code) Describe(lines []Step, i int) Line {
 	var ok bool
 	switch c.ISA {
 	case AMD64:
-		line.Text, ok = textAMD64(b, c.AddressOf(int64(line.Offset)))
+		line.Text, ok = d.textAMD64(b, c.AddressOf(int64(line.Offset)))
 	case ARM64:
 		line.Text, ok = c.textARM64(line.Step)
 	case ARM:

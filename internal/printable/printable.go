@@ -11,7 +11,7 @@ import (
 
 // Text returns s with control characters, direction marks and invalid bytes escaped as in Go.
 func Text(s string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsGraphic(r) }) {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return (r < ' ' || r > '~') && !strconv.IsGraphic(r) }) {
 		return s
 	}
 	quoted := strconv.QuoteToGraphic(s)
