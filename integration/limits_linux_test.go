@@ -46,10 +46,12 @@ func TestHostileFilesAreRefusedWithinLimits(t *testing.T) {
 		"recording that never ends":   {recordingOf(chunkCode, 1<<20, zstdZeros(8<<30)), report, 2, "does not decompress"},
 		"recording with a huge count": {recordingOf(chunkCode, 6, zstdOf(uvarint(1<<40))), report, 2, "the recording is damaged"},
 
-		"pprof that never ends":   {bytes.Repeat(gzipOf(make([]byte, 1<<20)), 4<<10), compare, 2, "too large"},
-		"pprof of empty samples":  {bytes.Repeat(gzipOf(bytes.Repeat([]byte{0x12, 0}, 1<<19)), 60), compare, 2, "too large"},
-		"pprof with a huge field": {gzipOf(append([]byte{0x12}, uvarint(1<<40)...)), compare, 2, "as a pprof file"},
-		"pprof with a huge count": {gzipOf(pprofOfOneSample(1 << 40)), compare, 2, "too large"},
+		"pprof that never ends":       {bytes.Repeat(gzipOf(make([]byte, 1<<20)), 4<<10), compare, 2, "too large"},
+		"pprof of empty samples":      {bytes.Repeat(gzipOf(bytes.Repeat([]byte{0x12, 0}, 1<<19)), 60), compare, 2, "too large"},
+		"pprof with a huge field":     {gzipOf(append([]byte{0x12}, uvarint(1<<40)...)), compare, 2, "as a pprof file"},
+		"pprof with a huge count":     {pprofOf(1<<40, []byte{1}), compare, 2, "too large"},
+		"pprof with an endless stack": {pprofOf(1, bytes.Repeat([]byte{1}, 10<<20)), compare, 2, "and the limit is"},
+		"pprof of endless stacks":     {pprofOf(1, distinctStacks()...), compare, 2, "too large"},
 
 		"perf.data with a huge header":    {perfData(1<<40, nil), importIt, 2, "the header is damaged"},
 		"perf.data with a huge trace":     {perfData(perfAttrSize, perfRecord(71, le(uint64(1<<60)))), importIt, 2, "it is cut"},
@@ -91,8 +93,9 @@ func TestHostileFilesAreRefusedWithinLimits(t *testing.T) {
 }
 
 // runLimited also checks the peak memory, because one large mapping can overstep the kernel's limit.
+// It keeps the threads few, since their stacks count towards that.
 func runLimited(w workspace, command string) (string, int) {
-	script := fmt.Sprintf(`ulimit -d %d && ulimit -t %d && exec "$0" %s`, limitKB, limitCPUSeconds, command)
+	script := fmt.Sprintf(`ulimit -d %d && ulimit -t %d && GOMAXPROCS=2 exec "$0" %s`, limitKB, limitCPUSeconds, command)
 	cmd := testenv.Command(w.t, w.dir, "sh", "-c", script, testenv.Jitlens(w.t))
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
@@ -150,9 +153,27 @@ func recordingOf(kind, size uint32, stored []byte) []byte {
 	return slices.Concat([]byte("JITLENSR"), le(uint32(1), kind, uint32(len(stored)), size), stored)
 }
 
-func pprofOfOneSample(count uint64) []byte {
-	field := func(number byte, body ...byte) []byte { return append([]byte{number<<3 | 2, byte(len(body))}, body...) }
-	return slices.Concat(field(1, 0x08, 1), field(2, append([]byte{0x08, 1, 0x10}, uvarint(count)...)...), field(4, 0x08, 1), field(6), field(6, []byte("samples")...))
+// pprofOf returns a profile with a sample of some count for each stack, of the locations 1 to 100.
+func pprofOf(count uint64, stacks ...[]byte) []byte {
+	field := func(number byte, body ...byte) []byte {
+		return slices.Concat([]byte{number<<3 | 2}, uvarint(uint64(len(body))), body)
+	}
+	message := slices.Concat(field(1, 0x08, 1), field(6), field(6, []byte("samples")...))
+	for id := range byte(100) {
+		message = append(message, field(4, 0x08, id+1)...)
+	}
+	for _, stack := range stacks {
+		message = append(message, field(2, slices.Concat(field(1, stack...), []byte{0x10}, uvarint(count))...)...)
+	}
+	return gzipOf(message)
+}
+
+// distinctStacks returns 10,000 stacks of 1,000 frames, which part at their roots.
+func distinctStacks() (stacks [][]byte) {
+	for i := range 10_000 {
+		stacks = append(stacks, append(bytes.Repeat([]byte{1}, 998), byte(1+i%100), byte(1+i/100)))
+	}
+	return stacks
 }
 
 // perfAttrSize is that of the smallest perf_event_attr and the section of its ids.
