@@ -42,9 +42,10 @@ func TestHostileFilesAreRefusedWithinLimits(t *testing.T) {
 		status  int
 		want    string
 	}{
-		"recording with a huge chunk": {recordingOf(chunkCode, 1<<31, zstdZeros(1<<31)), report, 2, "more than a file of its size can"},
-		"recording that never ends":   {recordingOf(chunkCode, 1<<20, zstdZeros(8<<30)), report, 2, "does not decompress"},
-		"recording with a huge count": {recordingOf(chunkCode, 6, zstdOf(uvarint(1<<40))), report, 2, "the recording is damaged"},
+		"recording with a huge chunk":     {recordingOf(chunkCode, 1<<31, zstdZeros(1<<31)), report, 2, "more than a file of its size can"},
+		"recording that never ends":       {recordingOf(chunkCode, 1<<20, zstdZeros(8<<30)), report, 2, "does not decompress"},
+		"recording with a huge count":     {recordingOf(chunkCode, 6, zstdOf(uvarint(1<<40))), report, 2, "the recording is damaged"},
+		"recording of endless empty rows": {recordingOfEmptyRows(), report, 2, "the recording is damaged"},
 
 		"pprof that never ends":       {bytes.Repeat(gzipOf(make([]byte, 1<<20)), 4<<10), compare, 2, "too large"},
 		"pprof of empty samples":      {bytes.Repeat(gzipOf(bytes.Repeat([]byte{0x12, 0}, 1<<19)), 60), compare, 2, "too large"},
@@ -151,6 +152,14 @@ const chunkCode = 6
 // recordingOf returns a recording of one chunk, which claims to hold size bytes.
 func recordingOf(kind, size uint32, stored []byte) []byte {
 	return slices.Concat([]byte("JITLENSR"), le(uint32(1), kind, uint32(len(stored)), size), stored)
+}
+
+// recordingOfEmptyRows is true to its sizes, and padded to expand no more than a recording may.
+// But a row is far larger in memory than in the file.
+func recordingOfEmptyRows() []byte {
+	const size, padding = 128 << 20, 4 << 20
+	count := uvarint(size / 20)
+	return recordingOf(chunkCode, uint32(len(count)+size), slices.Concat(zstdOf(count), zstdZeros(size), le(uint32(0x184d2a50), uint32(padding)), make([]byte, padding)))
 }
 
 // pprofOf returns a profile with a sample of some count for each stack, of the locations 1 to 100.

@@ -288,39 +288,39 @@ func TestASmallLossNextDoorExcusesNothing(t *testing.T) {
 	s.expect(s.runs(5, base), s.runs(5, next), "1 regression", "  Cart.weigh()\n")
 }
 
-// edit gives a method some bytecode, which differs with the operation.
-func edit(name string, op byte) func(*recordingtest.Builder) {
+// edit gives App.op some bytecode, which differs with the operation.
+func edit(op byte) func(*recordingtest.Builder) {
 	return func(b *recordingtest.Builder) {
 		for i, method := range b.Methods {
-			if method.Name == name {
+			if method.Name == "op" {
 				b.Methods[i].Bytecode = []byte{op}
 			}
 		}
 	}
 }
 
-// swinging returns a run of p for each of some costs of one more stack.
-func (s simulation) swinging(p program, stack string, means []float64, edits ...func(*recordingtest.Builder)) (all []*runs.Run) {
+// swinging returns a run of p for each of some costs of the stack other.
+func (s simulation) swinging(p program, means []float64, edits ...func(*recordingtest.Builder)) (all []*runs.Run) {
 	for _, mean := range means {
-		all = append(all, s.runs(1, p.with(program{stack: mean}), edits...)...)
+		all = append(all, s.runs(1, p.with(program{other: mean}), edits...)...)
 	}
 	return all
 }
 
 func TestAMethodThatIsCompiledInTwoWaysRaisesNoAlarm(t *testing.T) {
 	s := simulate(t)
-	s.expect(s.swinging(typical(), other, []float64{100, 600, 100, 100, 600}), s.swinging(typical(), other, []float64{780, 780, 780, 780, 780}), "No regression")
+	s.expect(s.swinging(typical(), []float64{100, 600, 100, 100, 600}), s.swinging(typical(), []float64{780, 780, 780, 780, 780}), "No regression")
 }
 
 func TestOnlyAClearLossExcusesANewCall(t *testing.T) {
 	s := simulate(t)
-	base := s.swinging(typical(), other, []float64{1500, 1200, 1500, 900, 1400}, edit("op", 0))
+	base := s.swinging(typical(), []float64{1500, 1200, 1500, 900, 1400}, edit(0))
 	added := typical().with(program{"App.op:19 > Db.prepare:2": 400})
-	s.expect(base, s.swinging(added, other, []float64{800, 600, 1000, 700, 750}, edit("op", 1)), "1 regression", "  Db.prepare()\n")
+	s.expect(base, s.swinging(added, []float64{800, 600, 1000, 700, 750}, edit(1)), "1 regression", "  Db.prepare()\n")
 
 	t.Log("a cache")
-	s.expect(s.runs(5, typical(), edit("op", 0)), s.runs(5, added.with(program{other: 50}), edit("op", 1)), "No regression", "Moved")
+	s.expect(s.runs(5, typical(), edit(0)), s.runs(5, added.with(program{other: 50}), edit(1)), "No regression", "Moved")
 	t.Log("a method extracted from its caller")
-	s.expect(s.swinging(typical().with(program{"App.op:19": 400}), other, []float64{900, 700, 1200, 800, 900}, edit("op", 0)),
-		s.swinging(added, other, []float64{900, 700, 1200, 800, 900}, edit("op", 1)), "No regression", "Moved")
+	s.expect(s.swinging(typical().with(program{"App.op:19": 400}), []float64{900, 700, 1200, 800, 900}, edit(0)),
+		s.swinging(added, []float64{900, 700, 1200, 800, 900}, edit(1)), "No regression", "Moved")
 }
