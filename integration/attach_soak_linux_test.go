@@ -54,8 +54,9 @@ func TestSoakServe(t *testing.T) {
 		}
 	}
 	third := len(resident) / 3
-	if early, late := slices.Max(resident[:third]), slices.Max(resident[2*third:]); late > early+early/10 {
-		t.Errorf("serve grew from %d kB in the first five minutes to %d kB in the last", early, late)
+	early, late := slices.Max(resident[:third]), slices.Max(resident[2*third:])
+	if t.Logf("serve had up to %d kB in the first five minutes and %d kB in the last", early, late); late > early+early/10 {
+		t.Error("that is over a tenth more")
 	}
 	j.checkTidy()
 	if files, _ := os.ReadDir(server.cmd.Dir); len(files) > 0 {
