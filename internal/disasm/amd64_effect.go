@@ -13,7 +13,7 @@ func (e *Effect) decodeAMD64(b []byte, offset int32) {
 		e.Step = Step{Offset: offset, Len: 1, Flow: Invalid}
 		return
 	}
-	e.Step = in.step(b, offset)
+	in.fill(&e.Step, b, offset)
 	reg := Register(in.digit() | in.rex&rexR<<1)
 	rm := Register(in.modRM&7 | in.rex&rexB<<3)
 	inOpcode := Register(in.opcode&7 | in.rex&rexB<<3)

@@ -215,24 +215,27 @@ func (e *encoding) usesMemory() bool { return e.hasModRM && e.modRM>>6 != 3 }
 
 func (e *encoding) ripRelative() bool { return e.hasModRM && e.modRM&0xc7 == 5 }
 
-func stepAMD64(b []byte, offset int32) Step {
+func (s *Step) decodeAMD64(code []byte, offset int32) {
 	var e encoding
-	if !e.parse(b) {
-		return Step{Offset: offset, Len: 1, Flow: Invalid}
+	if b := code[offset:]; e.parse(b) {
+		e.fill(s, b, offset)
+	} else {
+		*s = Step{Offset: offset, Len: 1, Flow: Invalid}
 	}
-	return e.step(b, offset)
 }
 
-func (e *encoding) step(b []byte, offset int32) Step {
-	s := Step{Offset: offset, Len: int32(e.len), Flow: e.flow()}
+// fill sets s to the instruction, whose bytes are b.
+func (e *encoding) fill(s *Step, b []byte, offset int32) {
+	*s = Step{}
+	s.Offset, s.Len, s.Flow = offset, int32(e.len), e.flow()
 	if s.Flow == Next || s.Flow == Stop || e.hasModRM {
-		return s
+		return
 	}
 	distance := int64(int8(b[e.len-1]))
 	if e.immediateLen == 4 {
 		distance = int64(int32(binary.LittleEndian.Uint32(b[e.len-4:])))
 	}
-	return s.to(s.Flow, int64(e.len)+distance)
+	s.Direct, s.Target = true, int64(offset)+int64(e.len)+distance
 }
 
 func (e *encoding) flow() Flow {

@@ -94,11 +94,12 @@ func (s Step) loads(size uint8, distance int64) Step {
 func (c Code) Contains(offset int64) bool { return 0 <= offset && offset < int64(len(c.Bytes)) }
 
 // Step decodes the instruction at an offset inside the code. Its Len is at least 1.
-func (c Code) Step(offset int32) Step {
+func (c Code) Step(offset int32) (s Step) {
 	rest := c.Bytes[offset:]
 	switch {
 	case c.ISA == AMD64:
-		return stepAMD64(rest, offset)
+		s.decodeAMD64(c.Bytes, offset)
+		return s
 	case c.ISA == Thumb && len(rest) >= 2:
 		return stepThumb(rest, offset, c.Address)
 	case len(rest) < 4:

@@ -30,7 +30,7 @@ func (l Loop) Has(line int) bool {
 
 // LineAt returns the index of the line that covers an offset, or len(lines) past the end.
 func LineAt(lines []Step, offset int32) int {
-	return sort.Search(len(lines), func(i int) bool { return lines[i].End() > offset })
+	return sort.Search(len(lines), func(i int) bool { return lines[i].Offset+lines[i].Len > offset })
 }
 
 // loopWork bounds the steps that finding loops may take for each line. Real code needs a few.
@@ -44,8 +44,8 @@ func Loops(lines []Step, returns func(call Step) bool) []Loop {
 	g := flowGraph{lines: lines, returns: returns, nodes: make([]flowNode, len(lines))}
 	latches := map[int32][]int32{}
 	var heads []int32
-	for i, line := range lines {
-		switch target, ok := g.target(line); {
+	for i := range lines {
+		switch target, ok := g.target(&lines[i]); {
 		case !ok:
 		case target > int32(i):
 			g.nodes[i].nextSource, g.nodes[target].source = g.nodes[target].source, int32(i)+1
@@ -90,7 +90,7 @@ type flowNode struct {
 	seen int32
 }
 
-func (g *flowGraph) target(s Step) (int32, bool) {
+func (g *flowGraph) target(s *Step) (int32, bool) {
 	if !s.Direct || s.Flow == Call || s.Target < 0 || s.Target >= int64(g.lines[len(g.lines)-1].End()) {
 		return 0, false
 	}
@@ -100,7 +100,7 @@ func (g *flowGraph) target(s Step) (int32, bool) {
 // before appends the lines from which control comes forward to a line.
 func (g *flowGraph) before(lines []int32, line int32) []int32 {
 	if line > 0 {
-		if s := g.lines[line-1]; s.Flow.FallsThrough() && (s.Flow != Call || g.returns(s)) {
+		if s := &g.lines[line-1]; s.Flow.FallsThrough() && (s.Flow != Call || g.returns(*s)) {
 			lines = append(lines, line-1)
 		}
 	}

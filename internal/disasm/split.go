@@ -35,6 +35,8 @@ type sweep struct {
 	Code
 	marks     []uint8
 	lastStart int32
+	// conditional counts the instructions that are left in a Thumb IT block.
+	conditional int
 	// missed holds the loads that refer back to bytes which were taken for instructions.
 	missed []Step
 }
@@ -58,30 +60,41 @@ func (c Code) alignment() int32 { return [...]int32{AMD64: 1, ARM64: 4, ARM: 4, 
 
 func (sw *sweep) run() []Step {
 	lines := make([]Step, 0, len(sw.Bytes)/4+1)
-	conditional := 0
-	for at := int32(0); int(at) < len(sw.Bytes); at = lines[len(lines)-1].End() {
-		step := sw.Step(at)
+	for at := int32(0); int(at) < len(sw.Bytes); {
+		// Working in place spares copies of the step, which take as long as decoding it.
+		lines = append(lines, Step{})
+		step := &lines[len(lines)-1]
+		if sw.ISA == AMD64 {
+			step.decodeAMD64(sw.Bytes, at)
+		} else {
+			*step = sw.Step(at)
+		}
 		if !sw.isInstruction(step) {
-			lines = append(lines, sw.dataAt(at))
-			continue
+			*step = sw.dataAt(at)
+		} else if step.Flow != Next || step.Literal != 0 || sw.ISA == Thumb {
+			sw.follow(step)
 		}
-		if step.Literal != 0 {
-			if sw.Contains(step.Target) && step.Target < int64(at) && sw.marks[step.Target] != markData {
-				sw.missed = append(sw.missed, step)
-			}
-			sw.markLiteral(step)
-		}
-		sw.markData(int64(step.End()), int64(step.End()+sw.remnant(step)))
-		if sw.ISA == Thumb {
-			if conditional > 0 && !step.Flow.FallsThrough() {
-				step.Flow = Branch
-			}
-			conditional = max(conditional-1, sw.conditionalAfter(step))
-			sw.followThumb(step)
-		}
-		lines = append(lines, step)
+		at += step.Len
 	}
 	return lines
+}
+
+// follow marks the data that an instruction shows to be there.
+func (sw *sweep) follow(step *Step) {
+	if step.Literal != 0 {
+		if sw.Contains(step.Target) && step.Target < int64(step.Offset) && sw.marks[step.Target] != markData {
+			sw.missed = append(sw.missed, *step)
+		}
+		sw.markLiteral(*step)
+	}
+	sw.markData(int64(step.End()), int64(step.End()+sw.remnant(*step)))
+	if sw.ISA == Thumb {
+		if sw.conditional > 0 && !step.Flow.FallsThrough() {
+			step.Flow = Branch
+		}
+		sw.conditional = max(sw.conditional-1, sw.conditionalAfter(*step))
+		sw.followThumb(*step)
+	}
 }
 
 // followThumb finds the data in Thumb code, where nearly any bytes look like instructions: branch
@@ -100,8 +113,8 @@ func (sw *sweep) followThumb(step Step) {
 	}
 }
 
-func (sw *sweep) isInstruction(step Step) bool {
-	for _, mark := range sw.marks[step.Offset+1 : step.End()] {
+func (sw *sweep) isInstruction(step *Step) bool {
+	for _, mark := range sw.marks[step.Offset+1 : step.Offset+step.Len] {
 		if mark != 0 {
 			return false
 		}

@@ -58,8 +58,11 @@ func listable(p *analysis.Profile, ids map[string]int32) []*analysis.Function {
 	return functions
 }
 
-// ahead is how many functions one stage of packListings may be ahead of the next.
-const ahead = 32
+// How many functions a stage of packListings may be ahead of the next. That much work is wasted at the end.
+const (
+	readAhead = 16
+	listAhead = 4
+)
 
 // packListings returns compressed JSON: an object of listings, keyed by the numbers in ids. Reading
 // sources, listing and compressing each take a like time, and run side by side.
@@ -70,7 +73,7 @@ func packListings(p *analysis.Profile, sources *source.Library, ids map[string]i
 	full := make(chan struct{})
 	defer close(full)
 
-	read, listings := make(chan struct{}, ahead), make(chan listing, ahead)
+	read, listings := make(chan struct{}, readAhead), make(chan listing, listAhead)
 	stages.Go(func() {
 		defer close(read)
 		for _, function := range functions {
