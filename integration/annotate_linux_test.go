@@ -249,6 +249,7 @@ func annotateHideRecords(t *testing.T, rec *recording.Recording) {
 	type trial struct {
 		frame  recording.Frame
 		hidden recording.Scope
+		scopes []recording.Scope
 	}
 	var trials []trial
 	trialRec := *rec
@@ -258,17 +259,19 @@ func annotateHideRecords(t *testing.T, rec *recording.Recording) {
 			if pc.Scope == recording.None || len(code.PCs) > 200 || !annotateIsTelling(rec, code.Scopes[pc.Scope]) {
 				continue
 			}
-			trials = append(trials, trial{recording.Frame{Ref: int32(len(trialRec.Code)), Offset: pc.Offset}, code.Scopes[pc.Scope]})
+			trials = append(trials, trial{recording.Frame{Ref: int32(len(trialRec.Code)), Offset: pc.Offset}, code.Scopes[pc.Scope], code.Scopes})
 			without := code
 			without.PCs = slices.Delete(slices.Clone(code.PCs), i, i+1)
 			trialRec.Code = append(trialRec.Code, without)
 		}
 	}
 	blinded := infer.New(&trialRec)
-	var right, wrong int
+	var right, vague, wrong int
 	for _, trial := range trials {
 		switch chain := blinded.Chain(trial.frame); {
 		case chain == nil:
+		case chain[0].BCI == recording.NoBCI && chain[0].Line == 0 && annotateLiesIn(trial.scopes, trial.hidden, chain[0].Method):
+			vague++ // The answer names no line, and a method that does hold the hidden one.
 		case chain[0].Method == trial.hidden.Method &&
 			cmp.Or(chain[0].Line, rec.Methods[chain[0].Method].LineAt(chain[0].BCI)) == rec.Methods[chain[0].Method].LineAt(trial.hidden.BCI):
 			right++
@@ -277,10 +280,15 @@ func annotateHideRecords(t *testing.T, rec *recording.Recording) {
 			t.Logf("%s @%d was taken for %s @%d", rec.Methods[trial.hidden.Method].Name, trial.hidden.BCI, rec.Methods[chain[0].Method].Name, chain[0].BCI)
 		}
 	}
-	t.Logf("of %d hidden records, %d were found again and %d taken for another line", len(trials), right, wrong)
+	t.Logf("of %d hidden records, %d were found again, %d put in their method without a line, and %d taken for another line", len(trials), right, vague, wrong)
 	if right == 0 || wrong > 1+right/30 {
 		t.Error("too few moves were right")
 	}
+}
+
+// annotateLiesIn reports whether a scope is in a method, or in what is inlined there.
+func annotateLiesIn(scopes []recording.Scope, scope recording.Scope, method int32) bool {
+	return scope.Method == method || scope.Caller != recording.None && annotateLiesIn(scopes, scopes[scope.Caller], method)
 }
 
 func annotateIsTelling(rec *recording.Recording, scope recording.Scope) bool {

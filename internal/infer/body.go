@@ -31,8 +31,8 @@ type site struct {
 	op  classfile.Opcode
 	// constant is the operand that indexes the constant pool.
 	constant uint16
-	// constantIndex is set on an array load whose index is a literal.
-	constantIndex bool
+	// literal is set where the last operand is one, such as an array load's index or a divisor.
+	literal bool
 	// resolved is set once origin and callees hold what the constant says.
 	resolved bool
 	origin
@@ -63,13 +63,15 @@ func readBody(method *recording.Method) *body {
 		b.sites = append(b.sites, site{bci: recording.NoBCI, origin: lock, resolved: true})
 	}
 	var previous classfile.Opcode
+	var joins []int32 // The targets of forward jumps, where an operand has several sources.
 	for in, err := range classfile.Instructions(method.Bytecode) {
 		if err != nil {
 			return &body{unreadable: true}
 		}
 		s := site{bci: recording.BCI(in.BCI), op: in.Op, constant: in.Index, origin: origins[in.Op]}
 		s.resolved = in.Op < classfile.Getstatic || in.Op > classfile.Invokedynamic
-		s.constantIndex = in.Op <= classfile.Saload && previous >= classfile.Iconst0 && previous <= classfile.Sipush
+		joins = slices.DeleteFunc(joins, func(target int32) bool { return target < in.BCI })
+		s.literal = previous >= classfile.Iconst0 && previous <= classfile.Ldc2W && !slices.Contains(joins, in.BCI)
 		if in.Op.IsReturn() {
 			s.origin = lock
 		}
@@ -78,6 +80,8 @@ func readBody(method *recording.Method) *body {
 		}
 		if in.Op.HasTarget() && in.Target <= in.BCI {
 			b.addLoop(span{recording.BCI(in.Target), s.bci})
+		} else if in.Op == classfile.Goto {
+			joins = append(joins, in.Target)
 		}
 		previous = in.Op
 	}

@@ -3,6 +3,7 @@
 // C2 drops the scopes of much of a hot loop, so a slow instruction falls into a neighbour's record.
 // But a divide can only come from a division. When the bytecode that a record names cannot give the
 // instruction, and exactly one bytecode in reach can, [Inferrer.Chain] returns that one.
+// It also disregards the records that C2 is known to scatter, those of boxing.
 package infer
 
 import (
@@ -20,16 +21,21 @@ type Inferrer struct {
 	bodies       []*body
 	members      map[memberKey][]int32
 	compilations map[int32]*compilation
+	// cleaned holds each piece of code without its stray records.
+	cleaned map[int32]*recording.Code
 }
 
 // New returns the inferrer of a recording.
 func New(rec *recording.Recording) *Inferrer {
-	return &Inferrer{rec: rec, index: compiled.NewIndex(rec), bodies: make([]*body, len(rec.Methods)), compilations: map[int32]*compilation{}}
+	return &Inferrer{
+		rec: rec, index: compiled.NewIndex(rec), bodies: make([]*body, len(rec.Methods)),
+		compilations: map[int32]*compilation{}, cleaned: map[int32]*recording.Code{},
+	}
 }
 
 // Chain returns the inline chain that a frame in compiled code belongs to, innermost first and
 // without Caller fields, or nil if the JVM's answer stands. Where only the line is certain, the
-// innermost scope has a Line and no BCI. The result is shared.
+// innermost scope has a Line and no BCI, and where only the method is, neither. The result is shared.
 func (x *Inferrer) Chain(frame recording.Frame) []recording.Scope {
 	code, err := x.index.Code(frame.Ref)
 	if err != nil || frame.Return || code.Forward || code.Coarse || len(code.PCs) == 0 {
@@ -39,6 +45,24 @@ func (x *Inferrer) Chain(frame recording.Frame) []recording.Scope {
 	if !ok {
 		return nil
 	}
+	sound := x.withoutStrays(frame.Ref, code)
+	if chain := x.byInstruction(sound, frame, step); chain != nil || sound.ScopeAt(frame.Offset, false) == code.ScopeAt(frame.Offset, false) {
+		return chain
+	}
+	// Its record is a stray, so all that is known is the loop or the compilation that it lies in.
+	r, _ := x.regionOf(x.compilation(frame.Ref, sound), step)
+	return r.chain(recording.NoBCI)
+}
+
+func (x *Inferrer) compilation(index int32, code compiled.Code) *compilation {
+	if x.compilations[index] == nil {
+		x.compilations[index] = newCompilation(code)
+	}
+	return x.compilations[index]
+}
+
+// byInstruction returns the one bytecode that can give a frame's instruction, if its record cannot.
+func (x *Inferrer) byInstruction(code compiled.Code, frame recording.Frame, step disasm.Step) []recording.Scope {
 	evidence := x.clueOf(code, step)
 	if evidence.effects == 0 {
 		slow, ok := code.Overshadowing(step)
@@ -52,11 +76,7 @@ func (x *Inferrer) Chain(frame recording.Frame) []recording.Scope {
 			return nil
 		}
 	}
-	c := x.compilations[frame.Ref]
-	if c == nil {
-		c = newCompilation(code)
-		x.compilations[frame.Ref] = c
-	}
+	c := x.compilation(frame.Ref, code)
 	if !x.hasHope(c, step.End(), evidence) {
 		return nil
 	}

@@ -28,11 +28,14 @@ const (
 	getfield                    = "\xb4\x00\x01"
 	callHelper                  = "\xb8\x00\x02"
 	callUnknown                 = "\xb8\x00\x03"
+	callBox                     = "\xb8\x00\x05"
+	literal                     = "\x0a"
 	callSqrt                    = "\xb8\x00\x04"
 )
 
 func testPool() []byte {
-	members := [][3]string{{"A", "size", "I"}, {"A", "helper", "()V"}, {"B", "unknown", "()V"}, {"java/lang/Math", "sqrt", "(D)D"}}
+	members := [][3]string{{"A", "size", "I"}, {"A", "helper", "()V"}, {"B", "unknown", "()V"}, {"java/lang/Math", "sqrt", "(D)D"},
+		{"java/lang/Long", "valueOf", "(J)Ljava/lang/Long;"}}
 	entry := func(b []byte, tag byte, fields ...int) []byte {
 		b = append(b, tag)
 		for _, field := range fields {
@@ -99,31 +102,39 @@ func (e example) infer() string {
 func TestChain(t *testing.T) {
 	at := func(offset, bci int32) [][2]int32 { return [][2]int32{{offset, bci}} }
 	oneLine := func(rec *recording.Recording) { rec.Methods[1].Lines = rec.Methods[1].Lines[:1] }
+	strays := [][2]int32{{3, 0}, {6, 0}, {9, 0}, {12, 3}}
 	// The second ldiv is in a loop, with lushr, which goto closes.
 	const looping = ldiv + ldiv + lushr + "\xa7\xff\xfe"
 	for name, e := range map[string]example{
-		"the one divide":             {main: lushr + ldiv, code: idiv + "|" + shr, records: at(6, 0), want: "main@1"},
-		"one instruction late":       {main: lushr + ldiv, code: idiv + shr + "|", records: at(6, 0), want: "main@1"},
-		"two instructions late":      {main: lushr + ldiv, code: idiv + shr + shr + "|", records: at(9, 0)},
-		"late after a right record":  {main: lushr + ldiv, code: idiv + shr + "|", records: [][2]int32{{3, 1}, {6, 0}}},
-		"a record that can be right": {main: ldiv, code: idiv + "|", records: at(3, 0)},
-		"two candidates":             {main: lushr + ldiv + ldiv, code: idiv + "|", records: at(3, 0)},
-		"another width":              {main: lushr + ldiv, code: idiv32 + "|", records: at(2, 0)},
-		"a callee in no record":      {main: lushr + callHelper, helper: lushr + ldiv, code: idiv + "|", records: at(3, 0), want: "helper@1 main@1"},
-		"two on one line":            {main: lushr + callHelper, helper: ldiv + ldiv, code: idiv + "|", records: at(3, 0), change: oneLine, want: "helper@0 main@1"},
-		"two kinds on one line":      {main: lushr + callHelper, helper: ldiv + "\x71", code: idiv + "|", records: at(3, 0), change: oneLine, want: "helper@-1 main@1"},
-		"a rival in no record":       {main: lushr + ldiv + callHelper, helper: ldiv, code: idiv + "|", records: at(3, 0)},
-		"a rival that is called":     {main: lushr + ldiv + callHelper, helper: ldiv, code: idiv + "|" + call, records: [][2]int32{{3, 0}, {8, 2}}, want: "main@1"},
-		"a recursive callee":         {main: lushr + callHelper, helper: callHelper + ldiv, code: idiv + "|", records: at(3, 0), want: "helper@3 main@1"},
-		"an intrinsic":               {main: lushr + callSqrt, code: "\xf2\x0f\x51\xc0|", records: at(4, 0), want: "main@1"},
-		"a rival outside the loop":   {main: looping, code: idiv + idiv + "|" + shr + "\xeb\xf8", records: at(9, 2), want: "main@1"},
-		"code outside the loop":      {main: looping, code: idiv + "|" + idiv + shr + "\xeb\xf8", records: at(9, 2)},
-		"an array among others":      {main: lushr + laload + getfield + iaload, code: loadArray + "|", records: at(4, 0), want: "main@5"},
-		"a callee that is not known": {main: lushr + iaload + callUnknown, code: loadArray + "|", records: at(4, 0)},
-		"a spill":                    {main: lushr + getfield, code: loadStack + "|", records: at(4, 0)},
-		"a field or a folded index":  {main: lushr + getfield + iaload, code: loadField + "|", records: at(3, 0)},
-		"a field beside an array":    {main: lushr + getfield + iaload, code: loadField + "|" + loadArray, records: at(7, 0), want: "main@1"},
-		"a field at another offset":  {main: lushr + getfield + getfield, code: loadNext + loadField + "|", records: [][2]int32{{3, 1}, {6, 0}}, want: "main@4"},
+		"the one divide":                  {main: lushr + ldiv, code: idiv + "|" + shr, records: at(6, 0), want: "main@1"},
+		"one instruction late":            {main: lushr + ldiv, code: idiv + shr + "|", records: at(6, 0), want: "main@1"},
+		"two instructions late":           {main: lushr + ldiv, code: idiv + shr + shr + "|", records: at(9, 0)},
+		"late after a right record":       {main: lushr + ldiv, code: idiv + shr + "|", records: [][2]int32{{3, 1}, {6, 0}}},
+		"a record that can be right":      {main: ldiv, code: idiv + "|", records: at(3, 0)},
+		"a divide by a literal is none":   {main: lushr + literal + ldiv + ldiv, code: idiv + "|", records: at(3, 0), want: "main@3"},
+		"but is one in C1":                {main: lushr + literal + ldiv + ldiv, code: idiv + "|", records: at(3, 0), change: func(rec *recording.Recording) { rec.Code[0].Level = 1 }},
+		"or where it may be no literal":   {main: lushr + "\xa7\x00\x04" + literal + ldiv + ldiv, code: idiv + "|", records: at(3, 0)},
+		"stray records of boxing":         {main: callBox + lushr, code: shr + "|" + shr + shr + shr, records: strays, want: "main@-1"},
+		"a divide among strays":           {main: callBox + lushr + ldiv, code: idiv + "|" + shr + shr + shr, records: strays, want: "main@4"},
+		"the call of boxing itself":       {main: callBox + lushr, code: shr + shr + "\x90" + call + "|" + shr, records: [][2]int32{{3, 0}, {6, 0}, {12, 0}, {15, 3}}},
+		"as many records of another call": {main: callUnknown + lushr, code: shr + "|" + shr + shr + shr, records: strays},
+		"two candidates":                  {main: lushr + ldiv + ldiv, code: idiv + "|", records: at(3, 0)},
+		"another width":                   {main: lushr + ldiv, code: idiv32 + "|", records: at(2, 0)},
+		"a callee in no record":           {main: lushr + callHelper, helper: lushr + ldiv, code: idiv + "|", records: at(3, 0), want: "helper@1 main@1"},
+		"two on one line":                 {main: lushr + callHelper, helper: ldiv + ldiv, code: idiv + "|", records: at(3, 0), change: oneLine, want: "helper@0 main@1"},
+		"two kinds on one line":           {main: lushr + callHelper, helper: ldiv + "\x71", code: idiv + "|", records: at(3, 0), change: oneLine, want: "helper@-1 main@1"},
+		"a rival in no record":            {main: lushr + ldiv + callHelper, helper: ldiv, code: idiv + "|", records: at(3, 0)},
+		"a rival that is called":          {main: lushr + ldiv + callHelper, helper: ldiv, code: idiv + "|" + call, records: [][2]int32{{3, 0}, {8, 2}}, want: "main@1"},
+		"a recursive callee":              {main: lushr + callHelper, helper: callHelper + ldiv, code: idiv + "|", records: at(3, 0), want: "helper@3 main@1"},
+		"an intrinsic":                    {main: lushr + callSqrt, code: "\xf2\x0f\x51\xc0|", records: at(4, 0), want: "main@1"},
+		"a rival outside the loop":        {main: looping, code: idiv + idiv + "|" + shr + "\xeb\xf8", records: at(9, 2), want: "main@1"},
+		"code outside the loop":           {main: looping, code: idiv + "|" + idiv + shr + "\xeb\xf8", records: at(9, 2)},
+		"an array among others":           {main: lushr + laload + getfield + iaload, code: loadArray + "|", records: at(4, 0), want: "main@5"},
+		"a callee that is not known":      {main: lushr + iaload + callUnknown, code: loadArray + "|", records: at(4, 0)},
+		"a spill":                         {main: lushr + getfield, code: loadStack + "|", records: at(4, 0)},
+		"a field or a folded index":       {main: lushr + getfield + iaload, code: loadField + "|", records: at(3, 0)},
+		"a field beside an array":         {main: lushr + getfield + iaload, code: loadField + "|" + loadArray, records: at(7, 0), want: "main@1"},
+		"a field at another offset":       {main: lushr + getfield + getfield, code: loadNext + loadField + "|", records: [][2]int32{{3, 1}, {6, 0}}, want: "main@4"},
 		"a profiling counter": {main: lushr + getfield, code: loadField + "|", records: at(3, 0),
 			change: func(rec *recording.Recording) { rec.Code[0].Level = 3 }},
 		"coarse code": {main: lushr + ldiv, code: idiv + "|", records: at(3, 0),

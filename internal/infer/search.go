@@ -108,17 +108,16 @@ func (a *activation) within(method int32) bool {
 
 func (s *search) consider(a *activation, at *site) {
 	wanted := s.effects
-	if !at.constantIndex {
+	if !at.literal || at.op > classfile.Saload {
 		wanted &^= s.unindexed
+	}
+	if at.literal && s.code.Level == 4 && at.op >= classfile.Idiv && at.op <= classfile.Lrem {
+		wanted &^= intDivide | longDivide // C2 multiplies instead.
 	}
 	switch {
 	case at.all()&wanted == 0 || s.isOtherField(a, at):
 	case at.own&wanted != 0:
-		chain := []recording.Scope{{Method: a.method, BCI: max(at.bci, 0)}} // A method's lock is taken on its first line.
-		for ; a.caller != nil; a = a.caller {
-			chain = append(chain, recording.Scope{Method: a.caller.method, BCI: a.bci})
-		}
-		s.add(at, chain)
+		s.add(at, a.chain(max(at.bci, 0))) // A method's lock is taken on its first line.
 	default:
 		s.doubtful = true
 	}

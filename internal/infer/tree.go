@@ -62,6 +62,15 @@ func (a *activation) callee(bci recording.BCI, method int32) *activation {
 	return a.firstCallee
 }
 
+// chain returns the inline chain of one of the activation's bytecodes, innermost first.
+func (a *activation) chain(bci recording.BCI) []recording.Scope {
+	chain := []recording.Scope{{Method: a.method, BCI: bci}}
+	for ; a.caller != nil; a = a.caller {
+		chain = append(chain, recording.Scope{Method: a.caller.method, BCI: a.bci})
+	}
+	return chain
+}
+
 // recorded yields the instructions that end at a record of a bytecode. Only those are sure to come
 // from it: a record also covers the instructions before that have lost their scope.
 func (c *compilation) recorded(a *activation, bci recording.BCI) iter.Seq[disasm.Step] {
