@@ -42,9 +42,9 @@ func TestHostileFilesAreRefusedWithinLimits(t *testing.T) {
 		status  int
 		want    string
 	}{
-		"recording with a huge chunk":     {recordingOf(chunkCode, 1<<31, zstdZeros(1<<31)), report, 2, "more than a file of its size can"},
-		"recording that never ends":       {recordingOf(chunkCode, 1<<20, zstdZeros(8<<30)), report, 2, "does not decompress"},
-		"recording with a huge count":     {recordingOf(chunkCode, 6, zstdOf(uvarint(1<<40))), report, 2, "the recording is damaged"},
+		"recording with a huge chunk":     {recordingOf(1<<31, zstdZeros(1<<31)), report, 2, "more than a file of its size can"},
+		"recording that never ends":       {recordingOf(1<<20, zstdZeros(8<<30)), report, 2, "does not decompress"},
+		"recording with a huge count":     {recordingOf(6, zstdOf(uvarint(1<<40))), report, 2, "the recording is damaged"},
 		"recording of endless empty rows": {recordingOfEmptyRows(), report, 2, "the recording is damaged"},
 
 		"pprof that never ends":       {bytes.Repeat(gzipOf(make([]byte, 1<<20)), 4<<10), compare, 2, "too large"},
@@ -147,11 +147,10 @@ func zstdRun(value byte, size int64) []byte {
 
 func zstdZeros(size int64) []byte { return zstdRun(0, size) }
 
-const chunkCode = 6
-
-// recordingOf returns a recording of one chunk, which claims to hold size bytes.
-func recordingOf(kind, size uint32, stored []byte) []byte {
-	return slices.Concat([]byte("JITLENSR"), le(uint32(1), kind, uint32(len(stored)), size), stored)
+// recordingOf returns a recording of one chunk of code, which claims to hold size bytes.
+func recordingOf(size uint32, stored []byte) []byte {
+	const version, kind = 1, 6
+	return slices.Concat([]byte("JITLENSR"), le([]uint32{version, kind, uint32(len(stored)), size}), stored)
 }
 
 // recordingOfEmptyRows is true to its sizes, and padded to expand no more than a recording may.
@@ -159,7 +158,7 @@ func recordingOf(kind, size uint32, stored []byte) []byte {
 func recordingOfEmptyRows() []byte {
 	const size, padding = 128 << 20, 4 << 20
 	count := uvarint(size / 20)
-	return recordingOf(chunkCode, uint32(len(count)+size), slices.Concat(zstdOf(count), zstdZeros(size), le(uint32(0x184d2a50), uint32(padding)), make([]byte, padding)))
+	return recordingOf(uint32(len(count)+size), slices.Concat(zstdOf(count), zstdZeros(size), le(uint32(0x184d2a50), uint32(padding)), make([]byte, padding)))
 }
 
 // pprofOf returns a profile with a sample of some count for each stack, of the locations 1 to 100.

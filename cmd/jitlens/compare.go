@@ -36,14 +36,14 @@ func newCompareCommand() *cobra.Command {
 		Short:   "Say which method and line got slower, and whether the JIT is why",
 		Long:    "Say which method and line got slower, and whether the JIT is why.\nThe exit status is 0 for no regression, 1 for a regression and 2 for an error.",
 		Example: "  jitlens compare --base 'base-*.jlr' --new 'new-*.jlr'",
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return fmt.Errorf("%q belongs to no side; quote each glob, as in --base 'base-*.jlr', so that the shell leaves it alone", args[0])
 			}
 			if len(request.base) == 0 || len(request.next) == 0 {
 				return errors.New("compare needs both --base and --new, as in --base 'base-*.jlr' --new 'new-*.jlr'")
 			}
-			return nil
+			return page.check(cmd)
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			result, err := request.compare()

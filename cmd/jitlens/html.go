@@ -1,9 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +25,22 @@ type htmlFlags struct {
 func (h *htmlFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&h.path, "html", "", "write a page that opens offline to this `file`")
 	cmd.Flags().StringArrayVar(&h.sources, "source", nil, "for --html, look for sources in this folder, source jar or src.zip (`path`; may be repeated)")
+}
+
+// check comes before any work. It takes the flags that a page has no use for.
+func (h *htmlFlags) check(cmd *cobra.Command, textOnly ...string) error {
+	switch {
+	case !cmd.Flags().Changed("html") && len(h.sources) > 0:
+		return errors.New("--source is for --html; to see a method's source in the terminal, use jitlens annotate")
+	case !cmd.Flags().Changed("html"):
+		return nil
+	case h.path == "" || strings.HasPrefix(h.path, "-"):
+		return errors.New("--html takes the file to write, as in --html report.html")
+	}
+	if i := slices.IndexFunc(textOnly, cmd.Flags().Changed); i >= 0 {
+		return fmt.Errorf("--%s does not apply to --html; leave one of them out", textOnly[i])
+	}
+	return nil
 }
 
 // write gives page the sources of the profile that it lists.

@@ -29,11 +29,11 @@ func newReportCommand() *cobra.Command {
 		Use:     "report REC",
 		Short:   "Show the hot methods or lines of a recording, and the account of its samples",
 		Example: "  jitlens report jitlens.jlr --lines --from auto\n  jitlens report jitlens.jlr --app com.acme",
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("report takes one recording, such as jitlens.jlr")
 			}
-			return nil
+			return page.check(cmd, "lines", "app", "total", "top", "json")
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			read := analysis.OpenOutline
@@ -70,9 +70,6 @@ func newReportCommand() *cobra.Command {
 	flags.IntVar(&top, "top", 30, "show this many rows, or all for 0; JSON has all unless this is given")
 	flags.BoolVar(&asJSON, "json", false, "write JSON")
 	page.add(cmd)
-	for _, other := range []string{"lines", "app", "total", "top", "json"} {
-		cmd.MarkFlagsMutuallyExclusive("html", other)
-	}
 	addFilterFlags(cmd, &filters)
 	return cmd
 }
