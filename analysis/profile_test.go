@@ -151,3 +151,13 @@ func TestSumsMatchASampleBySampleCount(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyThisBuildsInferencesAreTrusted(t *testing.T) {
+	b := recordingtest.New().Add(1, "main", "A.f:1").Add(1, "main", "A.f:2")
+	for by, want := range map[string]int32{Infer(b.Recording).By: 2, "an older build": 1} {
+		b.Inferences = recording.Inferences{By: by, Frames: []recording.Inference{{Frame: 0, Chain: []recording.Scope{{BCI: 2}}}}}
+		if got := analyse(t, b, Filter{}).Positions(0)[0].Line; got != want {
+			t.Errorf("with inferences by %q the line is %d, want %d", by, got, want)
+		}
+	}
+}
