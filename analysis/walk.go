@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"slices"
+	"sync"
 
 	"jitlens/recording"
 )
@@ -68,10 +69,29 @@ func (o *preorder) sort(samples []Sample) (sorted []Sample, starts []int32) {
 	return sorted, starts
 }
 
+func (p *Profile) expandSampledFrames() {
+	sampled := make([]bool, len(p.Recording.Stacks))
+	for _, s := range p.Samples {
+		sampled[s.Stack] = true
+	}
+	for i, node := range slices.Backward(p.Recording.Stacks) {
+		if sampled[i] && node.Caller != recording.None {
+			sampled[node.Caller] = true
+		}
+	}
+	for i, node := range p.Recording.Stacks {
+		if sampled[i] {
+			p.Positions(node.Frame)
+		}
+	}
+}
+
 // Walk visits the tree of the profile's stacks depth first, from the roots. It calls enter before
 // a node's callees and leave after them.
 func (p *Profile) Walk(enter, leave func(Node)) {
+	var expansion sync.WaitGroup
 	if p.order.nodes == nil {
+		expansion.Go(p.expandSampledFrames) // Naming takes longer than all that comes before the first visit.
 		*p.order = newPreorder(p.Recording.Stacks)
 	}
 	nodes := p.order.nodes
@@ -91,6 +111,8 @@ func (p *Profile) Walk(enter, leave func(Node)) {
 		}
 		return place
 	}
+
+	expansion.Wait()
 
 	type visit struct {
 		Node

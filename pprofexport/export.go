@@ -94,7 +94,7 @@ func encode(w io.Writer, profiles iter.Seq2[*analysis.Profile, error], opts Opti
 	var e *encoder
 	for p, err := range profiles {
 		if err == nil && e == nil {
-			e = &encoder{stream: newStream(w, len(p.Recording.Symbols)+len(p.Recording.Methods)), tables: newTables(p.Recording), opts: opts}
+			e = &encoder{stream: newStream(w), tables: newTables(p.Recording), opts: opts}
 			e.header(p)
 		}
 		if err == nil {

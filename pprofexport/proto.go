@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -64,14 +65,17 @@ type stream struct {
 	// One buffer is filled while the other is written, so that compression runs beside encoding.
 	out, writing message
 	written      *errgroup.Group
-	strings      []string
-	indexes      map[string]uint64
+	// table holds the entries of the string table that have yet to go out, of count in all.
+	table   message
+	count   uint64
+	indexes map[string]uint64
 }
 
 const flushSize = 1 << 17
 
-func newStream(w io.Writer, texts int) stream {
-	s := stream{w: w, written: new(errgroup.Group), indexes: make(map[string]uint64, texts)}
+func newStream(w io.Writer) stream {
+	buffer := func() message { return make(message, 0, flushSize+flushSize/8) }
+	s := stream{w: w, out: buffer(), writing: buffer(), table: buffer(), written: new(errgroup.Group), indexes: map[string]uint64{}}
 	s.text("")
 	return s
 }
@@ -79,38 +83,45 @@ func newStream(w io.Writer, texts int) stream {
 func (s *stream) text(text string) uint64 {
 	index, ok := s.indexes[text]
 	if !ok {
-		index = uint64(len(s.strings))
+		index = s.newText(text)
 		s.indexes[text] = index
-		s.strings = append(s.strings, text)
 	}
 	return index
 }
 
+// newText spares the look-up for a text that is unlikely to come again.
+func (s *stream) newText(text string) uint64 {
+	if !utf8.ValidString(text) { // The kernel cuts thread names in mid-character, and strict decoders refuse that.
+		text = strings.ToValidUTF8(text, "\uFFFD")
+	}
+	s.table.bytes(profileStringTable, []byte(text))
+	if len(s.table) >= flushSize { // Text compresses better in runs of its own.
+		s.flush(&s.table)
+	}
+	s.count++
+	return s.count - 1
+}
+
 func (s *stream) put(field int, m message) {
 	if s.out.bytes(field, m); len(s.out) >= flushSize {
-		s.flush()
+		s.flush(&s.out)
 	}
 }
 
-func (s *stream) flush() {
+func (s *stream) flush(full *message) {
 	if s.written.Wait() == nil {
-		s.out, s.writing = s.writing, s.out
+		*full, s.writing = s.writing, *full
 		s.written.Go(func() error {
 			_, err := s.w.Write(s.writing)
 			return err
 		})
 	}
-	s.out = s.out[:0]
+	*full = (*full)[:0]
 }
 
 func (s *stream) close() error {
-	var encoded message
-	for _, text := range s.strings {
-		// The kernel cuts thread names in mid-character, and strict decoders refuse that.
-		encoded = append(encoded[:0], strings.ToValidUTF8(text, "\uFFFD")...)
-		s.put(profileStringTable, encoded)
-	}
-	s.flush()
+	s.flush(&s.table)
+	s.flush(&s.out)
 	return s.written.Wait()
 }
 

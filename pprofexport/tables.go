@@ -35,6 +35,8 @@ type function struct {
 	// file and firstLine are set for the lines in another file.
 	file      string
 	firstLine int32
+	// name and systemName index the string table.
+	name, systemName uint64
 }
 
 type mapping struct{ file, buildID string }
@@ -47,6 +49,7 @@ var jitMapping = mapping{file: JITMapping}
 func newTables(rec *recording.Recording) tables {
 	return tables{
 		known:      make(map[functionKey]uint64, len(rec.Symbols)+len(rec.Methods)/2),
+		functions:  make([]function, 0, len(rec.Symbols)+len(rec.Methods)),
 		mappings:   []mapping{jitMapping},
 		mappingIDs: map[mapping]uint64{jitMapping: 1},
 	}
@@ -126,7 +129,7 @@ func (t *tables) mappingID(m mapping) uint64 {
 func (e *encoder) functionID(at *analysis.Position) uint64 {
 	f := at.Function
 	if at.File != f.File && at.File != "" {
-		id := e.intern(function{f, at.File, at.Line})
+		id := e.intern(function{Function: f, file: at.File, firstLine: at.Line})
 		e.functions[id-1].firstLine = min(e.functions[id-1].firstLine, at.Line)
 		return id
 	}
@@ -139,13 +142,17 @@ func (e *encoder) functionID(at *analysis.Position) uint64 {
 	return e.functionIDs[f.ID]
 }
 
-func (t *tables) intern(f function) uint64 {
+func (e *encoder) intern(f function) uint64 {
 	key := functionKey{f.SystemName, f.file}
-	id, ok := t.known[key]
+	id, ok := e.known[key]
 	if !ok {
-		t.functions = append(t.functions, f)
-		id = uint64(len(t.functions))
-		t.known[key] = id
+		// pprof cuts the parameters off a name that equals its system name.
+		if f.name = e.newText(f.Name); f.SystemName != f.Name {
+			f.systemName = e.newText(f.SystemName)
+		}
+		e.functions = append(e.functions, f)
+		id = uint64(len(e.functions))
+		e.known[key] = id
 	}
 	return id
 }
@@ -158,11 +165,8 @@ func (e *encoder) finishTables() {
 		}
 		m = m[:0]
 		m.number(functionID, uint64(i+1))
-		m.number(functionName, e.text(f.Name))
-		// pprof cuts the parameters off a name that equals its system name.
-		if f.SystemName != f.Name {
-			m.number(functionSystemName, e.text(f.SystemName))
-		}
+		m.number(functionName, f.name)
+		m.number(functionSystemName, f.systemName)
 		m.number(functionFilename, e.text(f.file))
 		m.number(functionStartLine, uint64(max(0, f.firstLine)))
 		e.put(profileFunction, m)
