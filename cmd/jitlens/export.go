@@ -16,6 +16,7 @@ import (
 	"jitlens/agent"
 	"jitlens/analysis"
 	"jitlens/internal/dashboard"
+	"jitlens/internal/heap"
 	"jitlens/internal/report"
 	"jitlens/internal/runs"
 	"jitlens/internal/safefile"
@@ -85,6 +86,7 @@ func fromProfiles(write func(io.Writer, iter.Seq2[*analysis.Profile, error]) err
 		if err != nil {
 			return nil, err
 		}
+		heap.PrepareToRead()
 		profiles, err := runs.Stream(paths, request.filters)
 		return func(w io.Writer) error { return write(w, profiles) }, err
 	}

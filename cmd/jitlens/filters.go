@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jitlens/analysis"
+	"jitlens/internal/heap"
 	"jitlens/recording"
 )
 
@@ -36,6 +37,7 @@ func collectEarly() { debug.SetGCPercent(50) }
 
 // openProfile reads and analyses a recording.
 func openProfile(path string, read func(string) (*recording.Recording, error), opts analysis.Options) (*analysis.Profile, error) {
+	heap.PrepareToRead()
 	rec, err := read(path)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jitlens/analysis"
+	"jitlens/internal/heap"
 	"jitlens/internal/importer"
 )
 
@@ -30,6 +31,7 @@ func newImportCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			heap.PrepareToRead()
 			rec, err := importer.Import(append(args, "perf.data")[0], options)
 			if len(args) == 0 && len(options.Captures) == 0 && errors.Is(err, fs.ErrNotExist) {
 				return fmt.Errorf("%w; run perf record first, or name its output", err)
