@@ -33,11 +33,11 @@ func attachRecord(t *testing.T, pid int, flags ...string) *analysis.Profile {
 	return p
 }
 
-// notEntrantSinceReady stops the JVM, and counts what -XX:+PrintCompilation says it threw away.
-func (j *attachJVM) notEntrantSinceReady() int {
+// notEntrantSinceReady stops the JVM, and lists what -XX:+PrintCompilation says it threw away.
+func (j *attachJVM) notEntrantSinceReady() []string {
 	before := len(j.printed)
 	j.stop()
-	return strings.Count(strings.Join(j.printed[before:], "\n"), "made not entrant")
+	return slices.DeleteFunc(j.printed[before:], func(line string) bool { return !strings.Contains(line, "made not entrant") })
 }
 
 func TestAttachToWarmJVM(t *testing.T) {
@@ -56,8 +56,8 @@ func TestAttachToWarmJVM(t *testing.T) {
 		}
 		j.awaitDetach()
 		j.checkTidy()
-		if got := j.notEntrantSinceReady(); got > control {
-			t.Errorf("%d methods were made not entrant, and %d without jitlens", got, control)
+		if got := j.notEntrantSinceReady(); len(got) > len(control) {
+			t.Errorf("made not entrant: %q; without jitlens: %q", got, control)
 		}
 	})
 }

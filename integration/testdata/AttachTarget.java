@@ -25,6 +25,7 @@ public class AttachTarget {
 
     public static void main(String[] args) throws Exception {
         byte[] plugin = read("AttachTarget$Plugin.class");
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         if (args[0].equals("spin")) {
             start(() -> {
                 while (true) sink += outer(rounds++);
@@ -42,12 +43,11 @@ public class AttachTarget {
             if (args[0].equals("plugins")) for (int i = 0; i < 10; i++) run(plugin);
             System.out.println("ready");
         }
-        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         while (input.readLine() != null) {
             for (int i = 0; i < 3; i++) System.gc();
             System.out.println("unloaded " + countUnloaded());
         }
-        System.exit(0);
+        Runtime.getRuntime().halt(0); // System.exit loads a logger, and so unsettles the compilation that tests count.
     }
 
     static synchronized long countUnloaded() {
