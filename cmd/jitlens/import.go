@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"jitlens/analysis"
-	"jitlens/internal/heap"
 	"jitlens/internal/importer"
 )
 
@@ -31,7 +30,6 @@ func newImportCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			heap.PrepareToRead()
 			rec, err := importer.Import(append(args, "perf.data")[0], options)
 			if len(args) == 0 && len(options.Captures) == 0 && errors.Is(err, fs.ErrNotExist) {
 				return fmt.Errorf("%w; run perf record first, or name its output", err)

@@ -10,13 +10,15 @@ import (
 // firstGoal is where the heap is first collected. Go's is 4 MiB.
 const firstGoal = 64 << 20
 
-// PrepareToRead is for a command that loads a file and keeps nearly all of it. Page faults, and
-// collections that free nothing, would take a third of a usual export. Setting GOGC turns it off.
+// PrepareToRead is for a command that loads a file and keeps nearly all of it. Collections that
+// free nothing would take a sixth of a usual export. Setting GOGC turns it off.
+//
+// Huge pages would save as much again, but not in a virtual machine that hands free memory back to
+// its host: there they made a first import a third slower.
 func PrepareToRead() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	useHugePages(2 * firstGoal)
 	usual := debug.SetGCPercent(100 * firstGoal / (4 << 20))
 	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
