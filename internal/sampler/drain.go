@@ -28,9 +28,13 @@ const (
 // quarter returns how long a busy CPU takes to fill a quarter of a ring.
 func (p pace) quarter(ringSize int) time.Duration { return time.Duration(ringSize>>16/4) * p.period }
 
-// watermark returns after how many bytes a ring wakes jitlens. Where the clock is enough, that is as late as can be.
+func (p pace) clockIsEnough(ringSize int) bool {
+	return p.steady && p.quarter(ringSize) >= shortestDrain
+}
+
+// watermark returns after how many bytes a ring raises its wake-up. Where nobody waits for it, that is as late as can be.
 func (p pace) watermark(ringSize int) int {
-	if p.steady && p.quarter(ringSize) >= shortestDrain {
+	if p.clockIsEnough(ringSize) {
 		return ringSize
 	}
 	return ringSize / 4
@@ -75,13 +79,14 @@ func (s *Sampler) watchRings() {
 
 // drainLoop empties the small rings into a large batch, so that they do not overflow while the
 // taker reads a library's symbols.
-func (s *Sampler) drainLoop(interval time.Duration) {
+func (s *Sampler) drainLoop(pace pace) {
 	defer close(s.stopped)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	if s.perf != nil {
+	if s.perf != nil && !pace.clockIsEnough(s.perf.ringSize()) {
 		watcher.Go(s.watchRings)
 	}
+	interval := pace.interval(s.perf)
 	clock := time.NewTimer(interval)
 	for s.state.Load() != closing {
 		if clock.Stop(); s.running() {

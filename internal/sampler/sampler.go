@@ -140,7 +140,7 @@ func New(options Options) (*Sampler, error) {
 		}
 		return nil, err
 	}
-	go s.drainLoop(pace.interval(s.perf))
+	go s.drainLoop(pace)
 	return s, nil
 }
 
