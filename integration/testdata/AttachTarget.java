@@ -45,6 +45,7 @@ public class AttachTarget {
         }
         while (input.readLine() != null) {
             for (int i = 0; i < 3; i++) System.gc();
+            if (args[0].equals("plugins")) run(plugin); // JDK 8 reports unloaded code only with its next compilation.
             System.out.println("unloaded " + countUnloaded());
         }
         Runtime.getRuntime().halt(0); // System.exit loads a logger, and so unsettles the compilation that tests count.
