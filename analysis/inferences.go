@@ -14,7 +14,7 @@ import (
 // Infer returns the inferences for all of a recording's frames. Stored in it, they let
 // [OpenOutline] leave the machine code unread.
 func Infer(rec *recording.Recording) recording.Inferences {
-	if rec.Inferences.By == version.Build() {
+	if rec.Inferences.By == version.Build() || rec.Inferences.Irreplaceable {
 		return rec.Inferences
 	}
 	const mostWorkers = 4 // Each reads the bytecode of the hot methods for itself.

@@ -160,4 +160,8 @@ func TestOnlyThisBuildsInferencesAreTrusted(t *testing.T) {
 			t.Errorf("with inferences by %q the line is %d, want %d", by, got, want)
 		}
 	}
+	b.Inferences.By, b.Inferences.Irreplaceable = "an older build", true
+	if got := analyse(t, b, Filter{}).Positions(0)[0].Line; got != 2 {
+		t.Errorf("without the machine code the line is %d, want the stored 2", got)
+	}
 }

@@ -74,7 +74,7 @@ func (r *part) decodeChunk(kind chunkKind, content []byte, memory int64) error {
 	case chunkStacks:
 		r.Stacks = decodeTable(d, 2, (*decoder).stack)
 	case chunkInferences:
-		r.Inferences = Inferences{d.Text(), decodeTable(d, 6, (*decoder).inference)}
+		r.Inferences = Inferences{By: d.Text(), Frames: decodeTable(d, 6, (*decoder).inference)}
 	case chunkPools:
 		r.pools = decodeTable(d, 2, (*decoder).pool)
 	case chunkCodeDetails:

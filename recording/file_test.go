@@ -37,7 +37,7 @@ func everything(samples int) *Recording {
 		Symbols:    []Symbol{{"memcpy", "libc.so.6", "ab"}},
 		Frames:     []Frame{{FrameTruncated, false, None, 0}, {FrameCode, true, 0, 2}, {FrameInterpreted, false, 1, -1}, {FrameKernel, false, 0, 0}},
 		Stacks:     []Stack{{0, None}, {1, 0}, {2, 1}, {3, 1}},
-		Inferences: Inferences{"a build", []Inference{{1, []Scope{{0, NoBCI, 7, None}}}}},
+		Inferences: Inferences{By: "a build", Frames: []Inference{{1, []Scope{{0, NoBCI, 7, None}}}}},
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range samples {
@@ -79,7 +79,7 @@ func TestCutFile(t *testing.T) {
 		t.Errorf("a cut among the samples gave %v", err)
 	}
 	r, err = Parse(file[:len(file)-30])
-	if err != nil || r.Samples.Len() != samplesPerChunk+1000 || !strings.Contains(r.Info.Notes[1], "listings lack") {
+	if err != nil || r.Samples.Len() != samplesPerChunk+1000 || !r.Inferences.Irreplaceable || !strings.Contains(r.Info.Notes[1], "listings lack") {
 		t.Errorf("a cut in the bulk gave %v", err)
 	}
 	for cut := range 500 {
@@ -168,13 +168,16 @@ func TestVersion1OpensWhole(t *testing.T) {
 	for s := range r.Samples.All() {
 		weight += s.Weight
 	}
-	scopes := 0
+	var scopes, machineCode, pools int
 	for _, code := range r.Code {
-		scopes += len(code.Scopes)
+		scopes, machineCode = scopes+len(code.Scopes), machineCode+len(code.Bytes)
+	}
+	for _, class := range r.Classes {
+		pools += len(class.ConstantPool)
 	}
 	got := fmt.Sprint(r.Info.Arch, " ", r.Processes[0].JVM.Name, " ", len(r.Threads), len(r.Classes), len(r.Methods), len(r.Code), scopes,
-		len(r.Symbols), len(r.Frames), len(r.Stacks), r.Samples.Len(), weight)
-	if want := "amd64 OpenJDK 64-Bit Server VM 4 31 66 508 516 71 128 146 171 859296375"; got != want {
+		len(r.Symbols), len(r.Frames), len(r.Stacks), r.Samples.Len(), weight, machineCode, pools, len(r.Inferences.Frames))
+	if want := "amd64 OpenJDK 64-Bit Server VM 4 31 66 508 516 71 128 146 171 859296375 16512 96589 1"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -59,6 +59,7 @@ func read(in io.Reader, build string) (*Recording, error) {
 		return nil, damaged(err)
 	}
 	r := join(f.parts)
+	r.Inferences.Irreplaceable = !whole && r.Inferences.By != ""
 	switch {
 	case whole:
 	case r.Samples.Len() == 0:

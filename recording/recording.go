@@ -35,6 +35,8 @@ type Recording struct {
 type Inferences struct {
 	// By names the build that made them, and is empty if none did.
 	By string
+	// Irreplaceable is set where a cut file has lost the machine code that they were made from.
+	Irreplaceable bool
 	// Frames is sorted by Frame.
 	Frames []Inference
 }
