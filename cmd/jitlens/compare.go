@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jitlens/analysis"
+	"jitlens/internal/heap"
 	"jitlens/internal/regress"
 	"jitlens/internal/runs"
 	"jitlens/internal/source"
@@ -102,7 +103,7 @@ func (r compareRequest) compare() (*regress.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	collectEarly()
+	heap.CollectEarly()
 	base, next := all[:len(basePaths)], all[len(basePaths):]
 	if err := runs.CountOps(r.ops, base, next); err != nil {
 		return nil, err

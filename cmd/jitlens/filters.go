@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,10 +29,6 @@ func addFilterFlags(cmd *cobra.Command, opts *analysis.Options) {
 func addInferFlag(cmd *cobra.Command, opts *analysis.Options) {
 	cmd.Flags().BoolVar(&opts.NoInfer, "no-infer", false, "keep the JVM's own line for every sample, even where the instruction cannot come from it")
 }
-
-// collectEarly lowers the peak memory of a command that holds much and also makes much garbage.
-// A recording has few pointers, so a collection is cheap.
-func collectEarly() { debug.SetGCPercent(50) }
 
 // openProfile reads and analyses a recording.
 func openProfile(path string, read func(string) (*recording.Recording, error), opts analysis.Options) (*analysis.Profile, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"jitlens/analysis"
+	"jitlens/internal/heap"
 	"jitlens/internal/report"
 	"jitlens/internal/source"
 	"jitlens/internal/webreport"
@@ -45,7 +46,7 @@ func newReportCommand() *cobra.Command {
 				return err
 			}
 			if page.path != "" {
-				collectEarly()
+				heap.CollectEarly()
 				return page.write(args, p, func(w io.Writer, sources *source.Library) error {
 					return webreport.WriteReport(w, filepath.Base(args[0]), p, sources)
 				})

@@ -1,17 +1,24 @@
-// Package heap tunes Go's memory for commands that are over in a fraction of a second.
+// Package heap tunes Go's memory for the commands that read files. Setting GOGC turns it off.
 package heap
 
 import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
 )
 
 // firstGoal is where the heap is first collected. Go's is 4 MiB.
 const firstGoal = 64 << 20
 
+// steady is the GOGC from the first collection on.
+var steady = struct {
+	sync.Mutex
+	percent int
+}{percent: 100}
+
 // PrepareToRead is for a command that loads a file and keeps nearly all of it. Collections that
-// free nothing would take a sixth of a usual export. Setting GOGC turns it off.
+// free nothing would take a sixth of a usual export.
 //
 // Huge pages would save as much again, but not in a virtual machine that hands free memory back to
 // its host: there they made a first import a third slower.
@@ -19,6 +26,22 @@ func PrepareToRead() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	usual := debug.SetGCPercent(100 * firstGoal / (4 << 20))
-	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	debug.SetGCPercent(100 * firstGoal / (4 << 20))
+	runtime.AddCleanup(new([64]byte), func(struct{}) {
+		steady.Lock()
+		defer steady.Unlock()
+		debug.SetGCPercent(steady.percent)
+	}, struct{}{})
+}
+
+// CollectEarly lowers the peak memory of a command that holds much and also makes much garbage.
+// A recording has few pointers, so a collection is cheap.
+func CollectEarly() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	steady.Lock()
+	defer steady.Unlock()
+	steady.percent = 50
+	debug.SetGCPercent(steady.percent)
 }
