@@ -3,6 +3,7 @@ package recording
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -111,6 +112,12 @@ func TestRefusals(t *testing.T) {
 		if _, err := Parse(file); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error = %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAFolderIsNoRecording(t *testing.T) {
+	if _, err := Open(t.TempDir()); !errors.Is(err, ErrNotRecording) {
+		t.Errorf("error = %v", err)
 	}
 }
 

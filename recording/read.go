@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,6 +30,9 @@ func OpenOutline(path, build string) (*Recording, error) {
 	}
 	defer file.Close()
 	r, err := read(file, build)
+	if errors.Is(err, syscall.EISDIR) {
+		err = ErrNotRecording
+	}
 	if _, named := errors.AsType[*os.PathError](err); err != nil && !named {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
