@@ -114,8 +114,17 @@ func (j *JVM) readFirst() (_ *capture.Process, err error) {
 		return nil, err
 	}
 	var record capture.Record
-	for deadline := time.Now().Add(startPatience); record == nil && err == nil && !j.events.closed && j.events.await(deadline); {
-		record, err = j.events.next()
+	for deadline := time.Now().Add(startPatience); record == nil && err == nil && !j.events.closed && time.Now().Before(deadline); {
+		// Closing the connection does not wake the stream, so no wait is long.
+		if j.events.await(time.Now().Add(longestPause)) {
+			record, err = j.events.next()
+			continue
+		}
+		select {
+		case <-j.Conn.Done():
+			err = agent.ErrClosed
+		default:
+		}
 	}
 	if first, ok := record.(*capture.Process); ok {
 		return first, nil

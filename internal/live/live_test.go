@@ -5,12 +5,16 @@ package live
 import (
 	"bufio"
 	"io"
+	"net"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"jitlens/agent"
 	"jitlens/capture"
@@ -131,6 +135,35 @@ func TestDeadThreadsAndJVMsAreForgotten(t *testing.T) {
 	defer p.mu.Unlock()
 	if len(p.jvms) > 0 || len(slices.Collect(jvm.process.Code.Live())) > 0 {
 		t.Error("a dead JVM's code is still held")
+	}
+}
+
+// A JVM can be stopped between its probe's hello and the first event.
+func TestClosingEndsTheWaitForASilentProbe(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "s")
+	listener, err := agent.Listen(path)
+	check(t, err)
+	defer listener.Close()
+	probe, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: path})
+	check(t, err)
+	defer probe.Close()
+	events, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	check(t, err)
+	defer unix.Close(events[0])
+	defer unix.Close(events[1])
+	hello := []byte{5, 0, 0, 0, 1, 0, 0, 0, 1, 1, 8, 1, 0} // Version 1, with a socket for events.
+	_, _, err = probe.WriteMsgUnix(hello, unix.UnixRights(events[1]), nil)
+	check(t, err)
+	conn, err := listener.Accept()
+	check(t, err)
+
+	p, err := New(Options{})
+	check(t, err)
+	defer p.Close()
+	time.AfterFunc(100*time.Millisecond, func() { _ = conn.Close() })
+	began := time.Now()
+	if _, err := p.Add(conn); err == nil || time.Since(began) >= startPatience {
+		t.Errorf("after %v: %v", time.Since(began), err)
 	}
 }
 
