@@ -93,18 +93,14 @@ func (r *Layout) decode(c *wire.Cursor) {
 	for owner := c.Text(); owner != ""; owner = c.Text() {
 		r.Fields = append(r.Fields, Field{Type: owner, Name: c.Text(), CType: c.Text(), Static: c.Uvarint() != 0, Offset: c.Uvarint()})
 	}
-	r.Sizes, r.Constants = numbers(c), numbers(c)
+	r.Sizes = numbers(c)
 }
 
 func (r *Started) decode(c *wire.Cursor) {
 	for range c.Count(2) {
 		r.CodeHeaps = append(r.CodeHeaps, Range{c.Uvarint(), c.Uvarint()})
 	}
-	r.Flags, r.Statics = numbers(c), map[uint64]uint64{}
-	for c.Len() > 0 {
-		address := c.Uvarint()
-		r.Statics[address] = c.Uvarint()
-	}
+	r.Flags = numbers(c)
 }
 
 func (r *Class) decode(c *wire.Cursor) {

@@ -56,9 +56,8 @@ func (p *Process) Arch() string {
 type Layout struct {
 	Stamp
 	Fields []Field
-	// Sizes holds the size of each type, and Constants each int and long constant.
-	Sizes     map[string]int64
-	Constants map[string]int64
+	// Sizes holds the size of each type.
+	Sizes map[string]int64
 }
 
 // Field is one vmStructs entry.
@@ -78,8 +77,6 @@ type Started struct {
 	CodeHeaps []Range
 	// Flags holds a fixed list of JIT and GC flags. Booleans are 0 or 1.
 	Flags map[string]int64
-	// Statics holds the word at each static vmStructs field, keyed by the field's address.
-	Statics map[uint64]uint64
 }
 
 // Range is the addresses from Start up to End.

@@ -16,7 +16,7 @@ struct table {
 // Written once, by the first session to load.
 static struct {
     bool loaded;
-    struct table fields, types, ints, longs;
+    struct table fields, types;
     size_t field_name, field_type, field_is_static, field_address;
     const char *heap, *heaps;
     intptr_t array_length, array_data, memory, segmap, log2_segment, low, high, low_boundary, high_boundary, block_used;
@@ -92,8 +92,6 @@ void vmstructs_load(void) {
     if (!jvm) return;
     vm.fields = find_table(jvm, "Struct", "TypeNameOffset", "OffsetOffset");
     vm.types = find_table(jvm, "Type", "TypeNameOffset", "SizeOffset");
-    vm.ints = find_table(jvm, "IntConstant", "NameOffset", "ValueOffset");
-    vm.longs = find_table(jvm, "LongConstant", "NameOffset", "ValueOffset");
     vm.field_name = entry_member(jvm, "Struct", "FieldNameOffset");
     vm.field_type = entry_member(jvm, "Struct", "TypeStringOffset");
     vm.field_is_static = entry_member(jvm, "Struct", "IsStaticOffset");
@@ -102,13 +100,6 @@ void vmstructs_load(void) {
 }
 
 static bool is_static(const char *entry) { return *(const int32_t *)(entry + vm.field_is_static) != 0; }
-
-static void put_numbers(struct buffer *b, struct table table, bool wide) {
-    FOR_EACH(entry, table) {
-        put_text(b, pointer_at(entry + table.name));
-        put_int(b, wide ? *(const int64_t *)(entry + table.value) : *(const int32_t *)(entry + table.value));
-    }
-}
 
 void vmstructs_log_layout(struct session *s) {
     if (!vm.fields.entries) return;
@@ -121,10 +112,10 @@ void vmstructs_log_layout(struct session *s) {
         put_uint(&b, is_static(entry) ? (uintptr_t)pointer_at(entry + vm.field_address) : *(const uint64_t *)(entry + vm.fields.value));
     }
     put_text(&b, NULL);
-    put_numbers(&b, vm.types, true);
-    put_text(&b, NULL);
-    put_numbers(&b, vm.ints, false);
-    put_numbers(&b, vm.longs, true);
+    FOR_EACH(entry, vm.types) {
+        put_text(&b, pointer_at(entry + vm.types.name));
+        put_int(&b, *(const int64_t *)(entry + vm.types.value));
+    }
     put_text(&b, NULL);
     log_post(s, RECORD_LAYOUT, &b);
 }
@@ -227,13 +218,5 @@ void vmstructs_log_started(struct session *s) {
         put_uint(&b, (uintptr_t)pointer_at(heaps[i] + vm.memory + vm.high_boundary));
     }
     put_flags(&b);
-    FOR_EACH(entry, vm.fields) {
-        uintptr_t address = is_static(entry) ? (uintptr_t)pointer_at(entry + vm.field_address) : 0;
-        if (!address) continue;
-        // The aligned word around a narrow field cannot cross into another page.
-        size_t skew = address % sizeof(uintptr_t);
-        put_uint(&b, address);
-        put_uint(&b, *(const uintptr_t *)(address - skew) >> (8 * skew));
-    }
     log_post(s, RECORD_STARTED, &b);
 }
