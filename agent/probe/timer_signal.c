@@ -67,6 +67,16 @@ static bool is_own_short_stack(uint32_t timer, uintptr_t sp, uintptr_t top) {
     return true;
 }
 
+// A whole stack takes in ASan's red zones. A suppression would not do: it needs a stack trace, and
+// there is none when the signal interrupts ASan's own unwinder.
+__attribute__((no_sanitize_address)) static void copy_own_stack(uint8_t *to, const uint8_t *from, size_t size) {
+#if defined(__SANITIZE_ADDRESS__)
+    for (const volatile uint8_t *at = from; size > 0; size--) *to++ = *at++;
+#else
+    memcpy(to, from, size);
+#endif
+}
+
 // A short stack is copied faster than the kernel pins its pages. A long or foreign one goes through
 // the kernel, unless that is an emulator or a sandbox without the call.
 static uint32_t copy_stack(uint32_t timer, uint8_t *to, size_t size, uintptr_t sp) {
@@ -78,7 +88,7 @@ static uint32_t copy_stack(uint32_t timer, uint8_t *to, size_t size, uintptr_t s
         if (copied > 0) return (uint32_t)copied;
         if (depth > LARGEST_STACK || !is_own_stack(sp, top)) return 0;
     }
-    memcpy(to, (const void *)sp, size);
+    copy_own_stack(to, (const uint8_t *)sp, size);
     return (uint32_t)size;
 }
 

@@ -9,9 +9,6 @@
 
 typedef jint (*entry_point)(JavaVM *, char *, void *);
 
-// A copy of a whole stack takes in ASan's red zones.
-const char *__asan_default_suppressions(void) { return "interceptor_via_fun:copy_stack"; }
-
 static int thread_count(void) {
     int count = -2;
     DIR *tasks = opendir("/proc/self/task");
