@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <time.h>
 #include <unistd.h>
 
 #define ATTACHES 12 // More than the probe has sessions.
@@ -22,13 +23,20 @@ static void post_one_stub(void) {
     if (enabled(JVMTI_EVENT_DYNAMIC_CODE_GENERATED)) callbacks.DynamicCodeGenerated(&jvmti, "replayed", stub, sizeof stub);
 }
 
+// The posting threads live for less than a tick, and on a busy machine a timer may miss them for a
+// minute. Once they have had their chance, this thread works between rounds so that a sample comes.
+static void pause_after(int round) {
+    if (round < 20) usleep(5000);
+    else for (clock_t until = clock() + CLOCKS_PER_SEC / 200; clock() < until;) continue;
+}
+
 // Each session lasts until jitlens ends it, which happens in the midst of events.
 static void attach_repeatedly(entry_point on_attach, char *options) {
     live = true;
     replay = post_one_stub;
     for (int i = 0, threads = thread_count(); i < ATTACHES; i++) {
         require(on_attach(&vm, options, NULL) == JNI_OK, "a free session is found");
-        for (; enabled(JVMTI_EVENT_COMPILED_METHOD_LOAD); usleep(5000)) post_address_maps();
+        for (int round = 0; enabled(JVMTI_EVENT_COMPILED_METHOD_LOAD); pause_after(round++)) post_address_maps();
         while (thread_count() > threads) usleep(1000);
         require(weak_references == 0, "a session that ends deletes its weak references");
     }
