@@ -1,4 +1,4 @@
-// Package heap tunes Go's memory for the commands that read files. Setting GOGC turns it off.
+// Package heap tunes Go's garbage collector, unless GOGC is set.
 package heap
 
 import (
@@ -36,12 +36,15 @@ func PrepareToRead() {
 
 // CollectEarly lowers the peak memory of a command that holds much and also makes much garbage.
 // A recording has few pointers, so a collection is cheap.
-func CollectEarly() {
+func CollectEarly() { SetPace(50) }
+
+// SetPace collects whenever the heap has grown by percent, from now on.
+func SetPace(percent int) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	steady.Lock()
 	defer steady.Unlock()
-	steady.percent = 50
-	debug.SetGCPercent(steady.percent)
+	steady.percent = percent
+	debug.SetGCPercent(percent)
 }

@@ -6,14 +6,13 @@ package live
 
 import (
 	"cmp"
-	"os"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
 
 	"jitlens/capture"
+	"jitlens/internal/heap"
 	"jitlens/internal/sampler"
 	"jitlens/symbolize"
 	"jitlens/symbolize/native"
@@ -78,9 +77,7 @@ const gcPercent = 25
 // New returns a profiler with no JVMs, or says why the options cannot work on this machine.
 // It tunes the process's garbage collector, unless GOGC is set.
 func New(options Options) (*Profiler, error) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	heap.SetPace(gcPercent)
 	p := &Profiler{
 		options: options, arch: runtime.GOARCH, jvms: map[int32]*JVM{},
 		jvmAdded: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
